@@ -1,0 +1,1 @@
+"""From sources to packed datasets. No torch."""

@@ -1,0 +1,45 @@
+"""Reading a packed dataset. After preprocessing, nothing opens a source image."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sabal.errors import SabalError
+from sabal.files import read_json
+from sabal.study.folders import DataFolder
+
+SPLITS = ("train", "val", "test")
+TRAIN, VAL, TEST = range(3)
+Rows = NDArray[np.intp]
+
+
+@dataclass(frozen=True)
+class Packed:
+    folder: Path
+    about: dict[str, Any]
+    images: NDArray[np.uint8]  # N × height × width × channels, mapped from the file
+    labels: NDArray[np.int64]  # positions in `classes`
+    splits: NDArray[np.uint8]  # positions in SPLITS
+
+    @classmethod
+    def open(cls, path: Path) -> "Packed":
+        folder = DataFolder(path)
+        if not folder.is_complete():
+            raise SabalError(f"files are missing from {path}, perhaps after a purge; run again to restore them")
+        images = np.asarray(np.load(path / "images.npy", mmap_mode="r"))
+        return cls(
+            path, read_json(folder.description), images, np.load(path / "labels.npy"), np.load(path / "splits.npy")
+        )
+
+    @property
+    def classes(self) -> list[str]:
+        return list(self.about["classes"])
+
+    def rows(self, *splits: int) -> Rows:
+        return np.flatnonzero(np.isin(self.splits, splits))
+
+    def files(self) -> list[str]:
+        return list(read_json(self.folder / "files.json"))

@@ -1,0 +1,24 @@
+"""Failures that the user can act on."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+_MOST_CHOICES_LISTED = 25
+
+
+class SabalError(Exception):
+    """Says what was found, where, and what to do. It is shown without a traceback."""
+
+
+class Interrupted(Exception):
+    """The job was told to stop, and has saved its progress."""
+
+
+def suggest(found: str, choices: Iterable[str]) -> str:
+    """The end of a message about an unknown name: the nearest choice, or else all of them."""
+    spellings = {choice.casefold(): choice for choice in choices}
+    if nearest := get_close_matches(found.casefold(), spellings, n=1):
+        return f'did you mean "{spellings[nearest[0]]}"?'
+    listed = list(spellings.values())
+    more = ", ..." if len(listed) > _MOST_CHOICES_LISTED else ""
+    return f"choose from {', '.join(listed[:_MOST_CHOICES_LISTED])}{more}"

@@ -1,0 +1,46 @@
+"""A bar on a terminal, and plain lines in a log."""
+
+import logging
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from tqdm import tqdm
+
+log = logging.getLogger("sabal")
+_SECONDS_BETWEEN_LINES = 30
+
+
+@contextmanager
+def logging_to(path: Path) -> Iterator[None]:
+    """Appends the lines logged in the block to a file as well."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    handler = logging.FileHandler(path, encoding="utf-8", errors="backslashreplace")
+    handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
+    log.addHandler(handler)
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
+        handler.close()
+
+
+@contextmanager
+def progress(title: str, total: int | None, unit: str, done: int = 0) -> Iterator[Callable[[int], object]]:
+    """Yields a function to call with each amount of work done."""
+    if sys.stderr.isatty():
+        with tqdm(desc=title, total=total, initial=done, unit=unit, unit_scale=unit == "B", leave=False) as bar:
+            yield bar.update
+        return
+    last_line = time.monotonic()
+
+    def advance(amount: int) -> None:
+        nonlocal done, last_line
+        done += amount
+        if time.monotonic() - last_line >= _SECONDS_BETWEEN_LINES:
+            last_line = time.monotonic()
+            log.info(f"{title}: {done:,}{f' of {total:,}' if total else ''} {unit.strip()}")
+
+    yield advance

@@ -1,0 +1,20 @@
+"""Requests from outside a training job. The handlers only take note; the loop acts between two steps."""
+
+import signal
+from dataclasses import dataclass
+from types import FrameType
+
+
+@dataclass
+class Requests:
+    save: bool = False
+    stop: bool = False
+
+    def listen(self) -> None:
+        """Slurm's warning can come long before the limit, so it asks for a checkpoint and no more."""
+        for number in (signal.SIGUSR1, signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, self._note)
+
+    def _note(self, number: int, _frame: FrameType | None) -> None:
+        self.save = True
+        self.stop |= number != signal.SIGUSR1

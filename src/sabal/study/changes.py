@@ -1,0 +1,70 @@
+"""Says, before any training, what is cached, what is new, and why anything is done again."""
+
+import csv
+import json
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+from sabal.files import read_json
+from sabal.study.folders import RunFolder
+from sabal.study.plan import RESULTS, PlannedRun
+
+_MOST_NAMES = 3
+
+
+def announce(runs: list[PlannedRun]) -> str:
+    before = _last_summary()
+    cached = new = 0
+    again: dict[str, list[str]] = defaultdict(list)
+    for run in runs:
+        earlier = before.get((run.dataset, run.experiment, str(run.seed)))
+        if run.folder.model.exists():
+            cached += 1
+        elif reason := _why_again(run, earlier):
+            again[reason].append(run.name)
+        else:
+            new += 1
+    redone = len(runs) - cached - new
+    lines = [f"{len(runs)} run{'s' * (len(runs) != 1)}: {cached} cached, {new} new, {redone} done again"]
+    for reason, names in again.items():
+        more = f" and {len(names) - _MOST_NAMES} more" if len(names) > _MOST_NAMES else ""
+        lines.append(f"  {', '.join(names[:_MOST_NAMES])}{more}: {reason}")
+    return "\n".join(lines)
+
+
+def _last_summary() -> dict[tuple[str, ...], RunFolder]:
+    """The user may have saved this file from a spreadsheet. Rows that no longer match count as new runs."""
+    summary = RESULTS / "summary.csv"
+    lines = summary.read_text(encoding="utf-8-sig", errors="replace").splitlines() if summary.exists() else []
+    return {
+        tuple(row.get(column, "") for column in ("dataset", "experiment", "seed")): RunFolder(Path(row["run_dir"]))
+        for row in csv.DictReader(lines)
+        if row.get("run_dir")
+    }
+
+
+def _why_again(run: PlannedRun, earlier: RunFolder | None) -> str | None:
+    if run.folder.saved_checkpoints():
+        return "it did not finish, and resumes from its checkpoint"
+    if run.folder.error.exists():
+        return "it failed last time"
+    if earlier is None:
+        return None
+    if earlier == run.folder or not earlier.record.exists():
+        return "its model is no longer in results/runs"
+    old, new = read_json(earlier.record)["identity"], run.identity
+    reasons = [
+        f"{name} changed from {json.dumps(old[part].get(name))} to {json.dumps(new[part].get(name))}"
+        for part in ("settings", "pins")
+        for name in _differing(old[part], new[part])
+    ]
+    if old["data"] != new["data"]:
+        reasons.append("its images, labels or split changed")
+    if files := _differing(old["code"], new["code"]):
+        reasons.append(f"the code changed ({', '.join(files[:_MOST_NAMES])})")
+    return "; ".join(reasons)
+
+
+def _differing(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
+    return [name for name in old | new if old.get(name) != new.get(name)]

@@ -1,0 +1,38 @@
+"""Everything that decides how a model is trained. A recipe is one set of these values."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+
+from sabal.study.section import Section
+
+Share = Annotated[float, Field(ge=0, lt=1)]
+
+
+class Settings(Section):
+    model: str
+    model_args: dict[str, Any] = {}
+    scaling: Literal["unit", "symmetric", "standard"] = "unit"
+
+    loss: Literal["cross-entropy", "binary"] = "cross-entropy"
+    softmax: bool = False
+    label_smoothing: Share = 0.0
+
+    optimizer: Literal["adam", "adamw", "sgd", "muon"] = "adam"
+    lr: PositiveFloat = 0.001
+    momentum: Share = 0.9
+    weight_decay: NonNegativeFloat = 0.0
+    schedule: Literal["constant", "linear", "cosine"] = "constant"
+    warmup: Share = 0.0
+
+    epochs: Annotated[float, Field(gt=0, le=100_000)] | None = None
+    batch_size: PositiveInt = 64
+    drop_last: bool = False
+    patience: PositiveInt | None = None
+    holdout: bool = True
+
+    flip: bool = False
+    shift: NonNegativeInt = 0
+
+    precision: Literal["fp32", "native", "bf16", "fp16"] = "fp32"
+    gpu_speedups: bool = False

@@ -1,0 +1,66 @@
+import os
+import shutil
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+from hypothesis import settings
+from studies import BASE_CONFIG, StudyFolder, require
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
+settings.load_profile("seeded")
+
+for variable in ("SABAL_MIRROR", "SABAL_CACHE", "SABAL_DEVICE", "SABAL_IMAGE"):
+    os.environ.pop(variable, None)
+
+
+@pytest.fixture(scope="session")
+def finished_original(tmp_path_factory):
+    study = StudyFolder.create(tmp_path_factory.mktemp("original") / "study", BASE_CONFIG)
+    study.first_output = study.run()
+    return study
+
+
+@pytest.fixture
+def finished(finished_original, tmp_path):
+    """A copy of a finished study, with the project's code in it, under an awkward name."""
+    target = tmp_path / "my stüdy (2)"
+    shutil.copytree(finished_original.path, target, symlinks=True)
+    return StudyFolder(target)
+
+
+@pytest.fixture
+def server():
+    """An HTTP server on loopback. Set `server.answer` to a function of the request's handler."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            httpd.requested.append(self.path)
+            httpd.answer(self)
+
+        def reply(self, content, status=200, length=None, **headers):
+            self.send_response(status)
+            self.send_header("Content-Length", str(length or len(content)))
+            for name, value in headers.items():
+                self.send_header(name.replace("_", "-"), value)
+            self.end_headers()
+            self.wfile.write(content)
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as httpd:
+        httpd.requested, httpd.url = [], f"http://127.0.0.1:{httpd.server_port}"
+        threading.Thread(target=httpd.serve_forever, args=(0.02,), daemon=True).start()
+        yield httpd
+        httpd.shutdown()
+
+
+@pytest.fixture(scope="session")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+    require(chromium, "Chromium is not on the PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)

@@ -1,0 +1,125 @@
+"""What the tests share: studies run by real Snakemake, and small packed datasets."""
+
+import csv
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from sabal.data.packed import Packed
+from sabal.data.packing import Contents, seal, staging
+from sabal.data.splits import fingerprints, split
+from sabal.study.code import PROJECT
+from sabal.study.recipes import DatasetFacts, fitted, with_overrides
+
+BASE_CONFIG = """\
+datasets:
+  shoes: {source: fashion-sample, classes: [Sandal, Sneaker, Ankle boot]}
+experiments:
+  plain: {recipe: mlp, epochs: 1}
+  quick: {recipe: fast, epochs: 1}
+seeds: [0]
+"""
+
+
+def require(condition, reason):
+    """Skips a test whose tools are missing, except in CI, where that is a failure."""
+    if not condition:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+def read_csv(path):
+    with Path(path).open(newline="", encoding="utf-8") as table:
+        return list(csv.DictReader(table))
+
+
+class StudyFolder:
+    """A clone of the project, whose config and code a test may edit."""
+
+    def __init__(self, path):
+        self.path = path
+        self.environment = {}
+
+    @classmethod
+    def create(cls, path, config):
+        ignored = shutil.ignore_patterns("*.egg-info", "__pycache__")
+        for part in ("src", "scripts", "workflow", "envs", "sample"):
+            shutil.copytree(PROJECT / part, path / part, ignore=ignored)
+        (path / "config.yaml").write_text(config, encoding="utf-8")
+        return cls(path)
+
+    def start(self, *arguments, **options):
+        return subprocess.Popen(
+            [sys.executable, "-m", "snakemake", *(arguments or ("--cores", "1"))],
+            cwd=self.path,
+            env=os.environ | {"PYTHONPATH": str(self.path / "src")} | self.environment,
+            **{"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True} | options,
+        )
+
+    def run(self, *arguments, succeeds=True):
+        with self.start(*arguments) as process:
+            output = process.communicate()[0]
+        assert (process.returncode == 0) == succeeds, output
+        return output
+
+    def edit(self, old, new, file="config.yaml"):
+        text = (self.path / file).read_text(encoding="utf-8")
+        assert old in text
+        (self.path / file).write_text(text.replace(old, new), encoding="utf-8")
+
+    def summary(self):
+        return read_csv(self.path / "results" / "summary.csv")
+
+    def weights(self):
+        return {(row["experiment"], int(row["seed"])): row["weights_sha256"] for row in self.summary()}
+
+    def models(self):
+        """Changes if any model file is added, removed or written again, even with the same content."""
+        files = self.path.glob("results/runs/*/model.safetensors")
+        return {(file.parent.name, file.stat().st_ino, file.stat().st_mtime_ns) for file in files}
+
+
+def rules_run(output):
+    prefixes = ("localrule ", "localcheckpoint ", "rule ", "checkpoint ")
+    return {line.split()[1].rstrip(":") for line in output.splitlines() if line.startswith(prefixes)}
+
+
+def pack(parent, shape=(12, 12, 1), classes=("a", "b", "c"), count=120, noise=60):
+    """Noisy copies of a random picture for each class."""
+    random = np.random.default_rng(0)
+    labels = np.arange(count) % len(classes)
+    patterns = random.integers(0, 256, (len(classes), *shape))
+    images = (patterns[labels] + random.normal(0, noise, (count, *shape))).clip(0, 255).astype(np.uint8)
+    prints = fingerprints(images)
+    splits = split(prints, labels.tolist(), 0.2, 0.2, 0)
+    files = [f"{classes[label]}/{row}.png" for row, label in enumerate(labels)]
+    with staging(parent) as stage:
+        np.save(stage / "images.npy", images)
+        name = seal(stage, Contents(files, prints, labels, splits, list(classes)), {"credit": ""})
+    return Packed.open(parent / name)
+
+
+def settings_for(data, recipe, **overrides):
+    train, val = (sum(data.about["counts"][name]) for name in ("train", "val"))
+    facts = DatasetFacts("made", len(data.classes), tuple(data.about["shape"]), train, val, flip=True)
+    return fitted(with_overrides(recipe, overrides), facts)
+
+
+def task_for(folder, data, recipe, seed=0, checkpoint_seconds=300, **overrides):
+    """Serves both the train and the evaluate stage."""
+    settings = settings_for(data, recipe, **overrides).model_dump()
+    return {
+        "name": folder.name,
+        "run": str(folder),
+        "error": str(folder / "error.txt"),
+        "data": str(data.folder),
+        "device": "cpu",
+        "identity": {"settings": settings, "seed": seed, "data": data.about["content"]},
+        "code": "code",
+        "key": "evaluation",
+        "checkpoint_seconds": checkpoint_seconds,
+    }

@@ -1,0 +1,119 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from sabal.errors import SabalError
+from sabal.study.code import PROJECT
+from sabal.study.study import Study
+
+
+def config(dataset="source: mnist", experiment="recipe: mlp", rest=""):
+    return f"datasets:\n  d: {{{dataset}}}\nexperiments:\n  e: {{{experiment}}}\n{rest}"
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(text, **overrides):
+        (tmp_path / "config.yaml").write_bytes(text if isinstance(text, bytes) else text.encode())
+        return Study.load(tmp_path / "config.yaml", overrides)
+
+    return load
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (config(rest="seed: [1]"), ':5: seed: unknown setting; did you mean "seeds"?'),
+        (config(experiment="recipe: mlp, learning_rate: 1"), 'e.learning_rate: unknown setting; did you mean "lr"'),
+        (config(experiment="recipe: mlp, seed: 1"), "write seeds: [0, 1] at the top level"),
+        (config(experiment="recipie: mlp"), 'e.recipie: unknown setting; did you mean "recipe"?'),
+        (config(experiment="recipe: mlp, epochs:3"), "put a space after the colon"),
+        (config(experiment="recipe: Fast"), ':4: experiments.e.recipe: unknown recipe "Fast"; did you mean "fast"?'),
+        (config(experiment="epochs: 1"), ":4: experiments.e.recipe: missing"),
+        (config(experiment="recipe: mlp, dataset: dd"), 'dataset: "dd" is not under datasets; did you mean "d"?'),
+        (config(experiment="recipe: mlp, model: lenet5"), 'unknown model "lenet5"; did you mean "lenet"?'),
+        (config(experiment="recipe: mlp, model_args: {hiden: [3]}"), "model_args.hiden: unknown setting; did you"),
+        (config(experiment="recipe: mlp, lr: fast"), "e.lr: found 'fast'; expected a number"),
+        (config(experiment="recipe: mlp, lr: nan"), "e.lr: found 'nan'; expected a finite number"),
+        (config(experiment="recipe: mlp, lr: "), "e.lr: found nothing; expected a number"),
+        (config(experiment="recipe: mlp, epochs: null"), "e.epochs: "),
+        (config(experiment="recipe: mlp, batch_size: 0"), "batch_size: found '0'; expected greater than 0"),
+        (config(experiment="recipe: mlp, optimizer: adan"), "expected 'adam', 'adamw', 'sgd' or 'muon'"),
+        (config(experiment="recipe: fashion-binary"), 'needs two classes, and dataset "d" has 10'),
+        (config(experiment="recipe: fast, flip: true"), 'e.flip: dataset "d" is not marked as safe to mirror'),
+        (config(experiment="recipe: fashion-dense, holdout: false"), "e.holdout: early stopping needs validation"),
+        (config("source: mnist, split: {val: 0}", "recipe: fashion-dense"), "e.patience: early stopping needs"),
+        (config("source: cifar-10"), ':2: datasets.d.source: unknown dataset "cifar-10"; did you mean "cifar10"?'),
+        (config("source: cifar10, classes: [cat, dogs]"), 'unknown class "dogs"; did you mean "dog"?'),
+        (config("source: cifar10, classes: [cat]"), "classes: a classifier needs two classes or more"),
+        (config("source: cifar10, classes: [cat, cat]"), "classes: cat is listed twice"),
+        (config("source: mnist, split: {val: 15}"), "split.val: found '15'; expected less than 1"),
+        (config(rest="  e: {recipe: fast}"), ":5: experiments.e: already given on line 4"),
+        (config(rest="  ../x: {recipe: fast}"), ":5: experiments.../x: a name becomes a folder"),
+        (config(rest="seeds: 3"), ":5: seeds: found '3'; expected a list"),
+        (config(rest="seeds: [1, 1]"), "seeds: 1 is listed twice"),
+        (config(rest="\tf: {recipe: fast}"), "use spaces, not tabs"),
+        (config(rest="seeds: [1, 2"), ":5: not valid YAML"),
+        (config(rest="seeds: &a [*a]"), "contains itself"),
+        (config(rest="# café").encode("cp1252"), "save it as plain text in UTF-8"),
+        ("datasets: {d: {source: mnist}}", "experiments: missing"),
+        ("", "expected the sections"),
+    ],
+)
+def test_mistake_names_its_place_and_the_fix(load, text, message):
+    with pytest.raises(SabalError) as error:
+        load(text)
+    assert str(error.value).startswith("config.yaml") and message in str(error.value)
+    assert "\n" not in str(error.value)
+
+
+def test_values_mean_what_was_typed(load):
+    study = load(
+        "datasets:\n  no: {source: mnist, classes: [7, '1']}\n"
+        "experiments:\n  007: &base {recipe: mlp, lr: 1e-3, softmax: yes, dataset: no, batch_size: 010}\n"
+        "  more: {<<: *base, lr: 2E-2, model_args: {hidden: [8, 4]}}\n"
+    )
+    assert list(study.pairs()) == [("no", "007"), ("no", "more")]
+    assert study.preparation("no")["classes"] == ["1", "7"]
+    first, second = study.settings("007"), study.settings("more")
+    assert (first.lr, first.softmax, first.batch_size) == (0.001, True, 10)
+    assert (second.lr, second.softmax, second.model_args["hidden"]) == (0.02, True, [8, 4])
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_config_saved_on_windows_reads_the_same(load, encoding):
+    text = config(rest="  café: {recipe: fast}\n")
+    assert load(text.replace("\n", "\r\n").encode(encoding)).config == load(text).config
+
+
+def test_another_model_or_early_stopping_holds_validation_data_out(load):
+    assert not load(config()).settings("e").holdout
+    assert load(config(experiment="recipe: mlp, model: lenet")).settings("e").holdout
+    assert load(config(experiment="recipe: mlp, patience: 2")).settings("e").holdout
+
+
+def test_mirror_comes_from_command_line_then_config_then_environment(load, monkeypatch, tmp_path):
+    monkeypatch.setenv("SABAL_MIRROR", "/environment")
+    assert load(config()).config.mirror == "/environment"
+    assert load(config(rest="mirror: near"), mirror="/line").config.mirror == "/line"
+    study = load(config(rest="mirror: near"))
+    assert study.locate(study.config.mirror) == str(tmp_path / "near")
+
+
+@pytest.mark.parametrize(
+    "path", [PROJECT / "config.yaml", *sorted(PROJECT.glob("examples/*.yaml"))], ids=lambda p: p.name
+)
+def test_shipped_config_is_valid(path):
+    assert list(Study.load(path).pairs())
+
+
+@given(st.integers(0, 200), st.integers(0, 6), st.text("ab1 \n\t:-{}[],#&*!?|>'\"~", max_size=4))
+def test_damaged_config_never_gives_a_traceback(tmp_path_factory, position, removed, inserted):
+    text = config("source: mnist, classes: [1, 2], split: {val: 0.1}", "recipe: mlp, model_args: {hidden: [2]}")
+    path = tmp_path_factory.getbasetemp() / "damaged.yaml"
+    position %= len(text)
+    path.write_text(text[:position] + inserted + text[position + removed :])
+    try:
+        assert Study.load(path).config.experiments
+    except SabalError as error:
+        assert str(error).startswith("damaged.yaml")
