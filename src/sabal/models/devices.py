@@ -1,0 +1,100 @@
+"""Choosing the CPU or a GPU, and the precision and memory layout that suit it."""
+
+import ctypes
+import os
+import platform
+import re
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from sabal.errors import SabalError
+from sabal.models.classifier import Classifier
+
+_DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+
+
+@dataclass(frozen=True)
+class Device:
+    kind: str  # cpu or cuda
+    precision: str = "fp32"
+    tuned: bool = True  # fused optimisers and channels-last memory
+
+    def autocast(self) -> torch.autocast:
+        if self.precision == "fp32":
+            return torch.autocast(self.kind, enabled=False)
+        return torch.autocast(self.kind, _DTYPES[self.precision])
+
+    def place(self, classifier: Classifier) -> Classifier:
+        classifier.to(self.kind)
+        if self.tuned:
+            classifier.network.to(memory_format=torch.channels_last)
+            classifier.scaling.memory_format = torch.channels_last
+        return classifier
+
+    def describe(self) -> dict[str, Any]:
+        return {
+            "device": self.kind,
+            "hardware": torch.cuda.get_device_name() if self.kind == "cuda" else _processor(),
+            "precision": self.precision,
+            "threads": torch.get_num_threads(),
+        }
+
+
+def choose_device(choice: str, threads: int, precision: str = "fp32", gpu_speedups: bool = False) -> Device:
+    """`choice` is cpu, cuda, or auto for a GPU if there is one that works."""
+    torch.set_num_threads(threads)
+    _keep_freed_memory()
+    if choice != "cpu":
+        problem = _cuda_problem()
+        if problem is None:
+            _make_cuda_repeatable()
+            if precision == "native":
+                precision = precision_for_card(torch.cuda.get_device_capability()) if gpu_speedups else "fp32"
+            return Device("cuda", precision, tuned=gpu_speedups)
+        if choice == "cuda":
+            raise SabalError(problem)
+    if precision == "native":
+        precision = "bf16" if torch.cpu._is_avx512_bf16_supported() else "fp32"
+    return Device("cpu", precision)
+
+
+def precision_for_card(capability: tuple[int, int]) -> str:
+    """bf16 from the A100 on, fp16 on a V100, and fp32 on a P100, which has no tensor cores."""
+    return "bf16" if capability >= (8, 0) else "fp16" if capability >= (7, 0) else "fp32"
+
+
+def _cuda_problem() -> str | None:
+    """`is_available` is true on a card that the build has no kernels for, so this tries a convolution."""
+    os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")  # cuBLAS is repeatable only with this
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            ones = torch.ones(1, 1, 4, 4, device="cuda")
+            torch.nn.functional.conv2d(ones, ones).item()
+    except (RuntimeError, AssertionError) as error:
+        return f"a GPU was asked for and cannot be used: {str(error).strip().splitlines()[0]}"
+    return None
+
+
+def _make_cuda_repeatable() -> None:
+    torch.use_deterministic_algorithms(True, warn_only=True)
+    torch.backends.cudnn.benchmark = False
+    torch.backends.cudnn.allow_tf32 = False  # on by default, and would make fp32 mean less
+
+
+def _keep_freed_memory() -> None:
+    """glibc hands each step's buffers back to the system, and faulting them in again takes a third of a step."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3
+        libc = ctypes.CDLL(None)
+        libc.mallopt(mmap_threshold, 32 << 20)  # the most that it accepts
+        libc.mallopt(trim_threshold, 1 << 29)
+
+
+def _processor() -> str:
+    cpuinfo = Path("/proc/cpuinfo")
+    name = re.search(r"model name\s*: (.+)", cpuinfo.read_text()) if cpuinfo.exists() else None
+    return f"{name[1] if name else platform.machine()} ({torch.backends.cpu.get_cpu_capability()})"

@@ -1,0 +1,88 @@
+"""Loss and accuracy as training goes on. They stay on the device until an epoch ends."""
+
+import math
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from sabal.errors import SabalError
+from sabal.models.classifier import class_scores
+from sabal.models.devices import Device
+
+_POINTS_PER_EPOCH = 20
+
+
+class Scores(NamedTuple):
+    loss: float
+    accuracy: float
+
+
+class Tally:
+    """The loss and the number of right answers of each batch."""
+
+    def __init__(self, batches: int, device: Device) -> None:
+        self.losses = torch.zeros(batches, device=device.kind)
+        self.hits = torch.zeros(batches, device=device.kind)
+        self.sizes: list[int] = []
+
+    @property
+    def steps(self) -> int:
+        return len(self.sizes)
+
+    def add(self, loss: Tensor, outputs: Tensor, labels: Tensor) -> None:
+        step = len(self.sizes)
+        self.losses[step] = loss.detach()
+        self.hits[step] = (class_scores(outputs.detach()).argmax(1) == labels).sum()
+        self.sizes.append(labels.shape[0])
+
+    def scores(self, start: int = 0, end: int | None = None) -> Scores:
+        part = slice(start, self.steps if end is None else end)
+        sizes = self.sizes[part]
+        loss = np.average(self.losses[part].tolist(), weights=sizes)
+        return Scores(float(loss), sum(self.hits[part].tolist()) / sum(sizes))
+
+
+class History:
+    def __init__(self, steps_per_epoch: int, device: Device) -> None:
+        self.steps_per_epoch = steps_per_epoch
+        self.running = Tally(steps_per_epoch, device)
+        self.ended_steps = 0
+        self.epochs: list[dict[str, float]] = []
+        self.trace: list[list[float]] = []  # epoch, loss and accuracy within the first epochs, for short runs
+
+    @property
+    def steps(self) -> int:
+        return self.ended_steps + self.running.steps
+
+    def end_epoch(self, validation: Scores | None) -> None:
+        training = self.running.scores()
+        scores = {"train_loss": training.loss, "train_accuracy": training.accuracy}
+        if validation:
+            scores |= {"val_loss": validation.loss, "val_accuracy": validation.accuracy}
+        self.check_finite(*scores.values())
+        if len(self.epochs) < 3:
+            edges = np.unique(np.linspace(0, self.running.steps, _POINTS_PER_EPOCH + 1).astype(int)).tolist()
+            for start, end in pairwise(edges):
+                self.trace.append([(self.ended_steps + end) / self.steps_per_epoch, *self.running.scores(start, end)])
+        self.ended_steps += self.running.steps
+        self.running.sizes.clear()
+        self.epochs.append({"epoch": self.ended_steps / self.steps_per_epoch} | scores)
+
+    def check_finite(self, *values: float) -> None:
+        if not all(map(math.isfinite, values)):
+            raise SabalError(
+                f"the loss stopped being finite in epoch {len(self.epochs) + 1}. "
+                "The learning rate is the usual cause: try an lr ten times smaller."
+            )
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"ended_steps": self.ended_steps, "epochs": self.epochs, "trace": self.trace} | vars(self.running)
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.ended_steps, self.epochs, self.trace = state["ended_steps"], state["epochs"], state["trace"]
+        self.running.losses.copy_(state["losses"])
+        self.running.hits.copy_(state["hits"])
+        self.running.sizes = state["sizes"]

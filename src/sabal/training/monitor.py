@@ -1,0 +1,49 @@
+"""Showing a run's progress: on the terminal, in the log and in TensorBoard."""
+
+import math
+import shutil
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from pathlib import Path
+
+from torch.utils.tensorboard import SummaryWriter
+
+from sabal.progress import log, progress
+from sabal.training.history import History
+
+
+class Monitor:
+    def __init__(self, name: str, curves: Path, history: History, total_steps: int) -> None:
+        self._name, self._total_steps = name, total_steps
+        self._epochs = math.ceil(total_steps / history.steps_per_epoch)
+        # Written anew from the history, so that a resumed run shows no epoch twice.
+        shutil.rmtree(curves, ignore_errors=True)
+        self._writer = SummaryWriter(curves, flush_secs=10)
+        for number, scores in enumerate(history.epochs, 1):
+            self._plot(number, scores)
+
+    def epoch(self, history: History) -> AbstractContextManager[Callable[[int], object]]:
+        steps = min(history.steps_per_epoch, self._total_steps - history.ended_steps)
+        return progress(self._title(len(history.epochs) + 1), steps, " steps", history.running.steps)
+
+    def report(self, history: History) -> None:
+        scores = history.epochs[-1]
+        parts = [
+            f"{split} loss {scores[f'{split}_loss']:.4f}, accuracy {scores[f'{split}_accuracy']:.2%}"
+            for split in ("train", "val")
+            if f"{split}_loss" in scores
+        ]
+        log.info(f"{self._title(len(history.epochs))}: {'; '.join(parts)}")
+        self._plot(len(history.epochs), scores)
+
+    def close(self) -> None:
+        self._writer.close()
+
+    def _title(self, number: int) -> str:
+        return f"{self._name} epoch {number}/{self._epochs}"
+
+    def _plot(self, number: int, scores: dict[str, float]) -> None:
+        for name, value in scores.items():
+            if name != "epoch":
+                split, measure = name.split("_")
+                self._writer.add_scalar(f"{measure}/{split}", value, number)

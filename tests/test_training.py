@@ -1,0 +1,161 @@
+import os
+import pty
+import subprocess
+import sys
+import termios
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from plain import PLAIN
+from plain import train as train_plainly
+from studies import pack, read_csv, settings_for, task_for
+from torch import nn
+
+from sabal.data.packed import TEST, TRAIN, VAL
+from sabal.errors import SabalError
+from sabal.evaluation.run import evaluate
+from sabal.files import read_json, write_json
+from sabal.models.devices import Device, precision_for_card
+from sabal.models.inference import probabilities
+from sabal.models.model_file import load_classifier
+from sabal.signals import Requests
+from sabal.study.code import PROJECT
+from sabal.study.recipes import RECIPES, with_overrides
+from sabal.training.augmentation import Augmentation
+from sabal.training.optimizer import rate_factor
+from sabal.training.run import train
+from sabal.training.session import Session
+
+
+def trained(folder, data, recipe, **overrides):
+    task = task_for(folder, data, recipe, **overrides)
+    train(task, 1, Requests())
+    evaluate(task, 1)
+    return read_json(folder / "run.json"), read_json(folder / "evaluation.json")
+
+
+@pytest.mark.parametrize("recipe", PLAIN)
+def test_tutorial_recipe_reaches_the_weights_of_a_plain_loop(tmp_path, recipe):
+    plain = PLAIN[recipe]
+    assert with_overrides(recipe, {}).epochs == plain.epochs
+    shape = (32, 32, 3) if recipe == "lenet" else (28, 28, 1)
+    data = pack(tmp_path, shape, tuple("01" if recipe == "fashion-binary" else "0123456789"), count=250)
+    trained(tmp_path / "run", data, recipe, seed=355, epochs=2)
+
+    rows = data.rows(TRAIN) if recipe == "fashion-dense" else data.rows(TRAIN, VAL)
+    images = torch.from_numpy(data.images[rows]).permute(0, 3, 1, 2).contiguous() / 255
+    images = (images - 0.5) / 0.5 if plain.symmetric else images
+    labels = torch.from_numpy(data.labels[rows])
+    orders = [torch.from_numpy(np.random.default_rng((355, epoch)).permutation(len(rows))) for epoch in range(2)]
+    torch.manual_seed(355)
+    network = nn.Sequential(*plain.layers())
+    initial = [weights.detach().clone() for weights in network.parameters()]
+    train_plainly(plain, network, ([(images[b], labels[b]) for b in order.split(plain.batch_size)] for order in orders))
+
+    ours = load_classifier(tmp_path / "run/model.safetensors").network.parameters()
+    for start, expected, found in zip(initial, network.parameters(), ours, strict=True):
+        # Adam magnifies rounding where a gradient is near zero, so this is measured against the way travelled.
+        assert (found - expected).norm() < 0.002 * (expected - start).norm()
+
+
+def test_every_tutorial_recipe_has_a_plain_twin():
+    assert set(RECIPES) - set(PLAIN) == {"fast"}
+
+
+def test_early_stopping_restores_the_best_weights(tmp_path):
+    data = pack(tmp_path, noise=600)
+    record, evaluation = trained(tmp_path / "run", data, "fashion-dense", patience=3)
+    losses = [epoch["val_loss"] for epoch in record["epochs"]]
+    assert record["best_epoch"] == np.argmin(losses) + 1 == len(losses) - 3
+    assert evaluation["val"]["loss"] == pytest.approx(min(losses), rel=1e-5) != losses[-1]
+
+
+@pytest.mark.parametrize("epochs", [1, 5])
+def test_loss_that_is_not_finite_ends_the_run_with_no_model(tmp_path, epochs):
+    with pytest.raises(SabalError, match=r"stopped being finite.*lr"):
+        trained(tmp_path / "run", pack(tmp_path), "mlp", optimizer="sgd", lr=1e30, epochs=epochs, batch_size=8)
+    assert not (tmp_path / "run/model.safetensors").exists()
+
+
+def test_probabilities_go_through_softmax_once(tmp_path):
+    _, evaluation = trained(tmp_path / "run", pack(tmp_path), "mlp", softmax=True, epochs=30)
+    # Through two, no probability among three classes can pass 0.58.
+    assert min(float(row["confidence"]) for row in read_csv(tmp_path / "run/predictions.csv")) > 0.8
+    assert evaluation["test"]["loss"] < 0.2
+
+
+def test_binary_model_is_scored_without_its_dropout(tmp_path):
+    data = pack(tmp_path, classes=("no", "yes"))
+    record, evaluation = trained(tmp_path / "run", data, "fashion-binary", epochs=10)
+    assert evaluation["test"]["accuracy"] == 1 > record["epochs"][-1]["train_accuracy"]
+    assert evaluation["layers"][-1]["shape"] == [1]
+
+
+@pytest.mark.parametrize("shape", [(1, 1, 1), (3, 5, 3), (8, 8, 1), (28, 28, 1), (33, 47, 3), (100, 200, 3)])
+def test_fast_learns_images_of_any_shape(tmp_path, shape):
+    _, evaluation = trained(tmp_path / "run", pack(tmp_path, shape, noise=3), "fast", epochs=40)
+    assert evaluation["test"]["accuracy"] == 1
+
+
+@pytest.mark.parametrize("precision", ["bf16", "fp16"])
+def test_half_precision_learns_and_saves_full_precision(tmp_path, precision):
+    record, evaluation = trained(tmp_path / "run", pack(tmp_path), "mlp", precision=precision, epochs=10)
+    assert record["allocations"][0]["precision"] == precision and evaluation["test"]["accuracy"] == 1
+    assert {p.dtype for p in load_classifier(tmp_path / "run/model.safetensors").parameters()} == {torch.float32}
+
+
+def test_precision_suits_the_card():
+    assert [precision_for_card(card) for card in [(6, 0), (7, 0), (8, 0), (9, 0)]] == ["fp32", "fp16", "bf16", "bf16"]
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.parametrize("gpu_speedups", [False, True])
+@pytest.mark.parametrize("recipe", ["lenet", "fast"])
+def test_gpu_learns_and_repeats_itself(tmp_path, recipe, gpu_speedups):
+    data = pack(tmp_path, (32, 32, 3), count=600)
+    for name in "ab":
+        task = task_for(tmp_path / name, data, recipe, epochs=30, gpu_speedups=gpu_speedups)
+        train(task | {"device": "cuda"}, 1, Requests())
+    assert (tmp_path / "a/model.safetensors").read_bytes() == (tmp_path / "b/model.safetensors").read_bytes()
+    found = probabilities(load_classifier(tmp_path / "a/model.safetensors").cuda(), data.images, data.rows(TEST))
+    assert np.mean(found.argmax(1) == data.labels[data.rows(TEST)]) > 0.9
+
+
+@given(st.integers(1, 9), st.integers(1, 9), st.sampled_from([1, 3]), st.booleans(), st.integers(0, 3))
+def test_augmentation_is_a_shift_and_a_mirror_of_each_image(height, width, channels, flip, shift):
+    random = np.random.default_rng(0)
+    images = random.integers(0, 256, (40, height, width, channels), np.uint8)
+    augmentation = Augmentation(flip, shift)
+    draws = augmentation.draw(random, 40)
+    assert draws[:, 0].any() == flip and draws[:, 1:].abs().max() == shift
+    found = augmentation.apply(torch.from_numpy(images), draws).numpy()
+    for image, result, (mirrored, up, left) in zip(images, found, draws.tolist(), strict=True):
+        padded = np.pad(image[:, ::-1] if mirrored else image, [(shift, shift), (shift, shift), (0, 0)], "edge")
+        assert np.array_equal(result, padded[shift + up :][:height, shift + left :][:, :width])
+
+
+def test_epoch_can_be_entered_at_any_batch(tmp_path):
+    data = pack(tmp_path, (64, 64, 3), count=200)
+    batches = Session(settings_for(data, "mlp", batch_size=7), data, 0, Device("cpu")).train
+    whole = list(batches.shuffled((0, 0), Augmentation(True, 2), 0))
+    assert sum(len(labels) for _, labels in whole) == batches.count and len(whole) == batches.per_epoch
+    for skip in range(len(whole) + 1):
+        rest = batches.shuffled((0, 0), Augmentation(True, 2), skip)
+        assert all(torch.equal(a[0], b[0]) for a, b in zip(whole[skip:], rest, strict=True))
+
+
+def test_schedule_rises_then_falls():
+    settings = with_overrides("mlp", {"schedule": "linear", "warmup": 0.2})
+    assert [rate_factor(settings, step, 5) for step in range(5)] == [0.5, 1, 0.75, 0.5, 0.25]
+
+
+def test_terminal_gets_a_progress_bar(tmp_path):
+    write_json(tmp_path / "job.json", {"tasks": [task_for(tmp_path / "run", pack(tmp_path), "mlp", epochs=1)]})
+    reader, terminal = pty.openpty()
+    termios.tcsetwinsize(terminal, (24, 100))
+    subprocess.run([sys.executable, PROJECT / "scripts/train.py", tmp_path / "job.json"], stderr=terminal, check=True)
+    shown = os.read(reader, 10_000).decode()
+    assert "run epoch 1/1:   0%|" in shown and "run epoch 1/1: train loss" in shown
