@@ -31,8 +31,21 @@ RECIPES: dict[str, dict[str, Any]] = {
         "epochs": 2,
         "holdout": False,
     },
-    "fast": {"model": "fast", "optimizer": "muon", "epochs": 1},
+    "fast": {
+        "model": "fast",
+        "scaling": "standard",
+        "label_smoothing": 0.15,
+        "optimizer": "muon",
+        "lr": 0.22,
+        "momentum": 0.6,
+        "schedule": "linear",
+        "epochs": None,  # about _UPDATES updates, whatever the dataset's size
+        "batch_size": 256,
+        "drop_last": True,
+        "precision": "native",
+    },
 }
+_UPDATES = 180
 
 
 @dataclass(frozen=True)
@@ -60,6 +73,10 @@ def with_overrides(recipe: str, overrides: dict[str, Any]) -> Settings:
     if "holdout" not in overrides and (model != base["model"] or values.get("patience")):
         values["holdout"] = True
     settings = Settings.checked(values)
+    if settings.epochs is None and base["epochs"] is not None:
+        raise Mistake("epochs", message="found nothing; give a number, or remove the setting")
+    if "lr" not in overrides and (base.get("optimizer") == "muon") != (settings.optimizer == "muon"):
+        raise Mistake("optimizer", message="give lr too: about 0.2 suits muon, 0.001 adam and 0.01 sgd")
     if settings.patience and not settings.holdout:
         raise Mistake("holdout", message="early stopping needs validation images; add patience: null")
     if settings.softmax and settings.loss == "binary":
@@ -81,6 +98,7 @@ def fitted(settings: Settings, data: DatasetFacts) -> Settings:
             message=f'early stopping needs validation images, and dataset "{data.name}" has none; '
             "raise its split.val, or set patience: null",
         )
-    return settings.model_copy(
-        update={"flip": settings.flip and data.flip, "holdout": settings.holdout and data.val_images > 0}
-    )
+    holdout = settings.holdout and data.val_images > 0
+    images = data.train_images + (0 if holdout else data.val_images)
+    epochs = settings.epochs or max(0.5, _UPDATES / max(1, images // settings.batch_size))
+    return settings.model_copy(update={"flip": settings.flip and data.flip, "holdout": holdout, "epochs": epochs})

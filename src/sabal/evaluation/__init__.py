@@ -1,0 +1,1 @@
+"""Everything that the report needs from a network."""

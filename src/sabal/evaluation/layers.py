@@ -1,0 +1,34 @@
+"""A network's layers, in the order in which an image passes through them."""
+
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from sabal.models.classifier import Classifier
+
+
+@torch.inference_mode()
+def list_layers(classifier: Classifier) -> list[dict[str, Any]]:
+    layers = []
+
+    def note(name: str, layer: nn.Module, _inputs: Any, output: Any) -> None:
+        layers.append(
+            {
+                "name": name,
+                "kind": type(layer).__name__,
+                "shape": list(output.shape[1:]) if isinstance(output, Tensor) else [],
+                "parameters": sum(parameter.numel() for parameter in layer.parameters(recurse=False)),
+            }
+        )
+
+    hooks = [
+        layer.register_forward_hook(partial(note, name))
+        for name, layer in classifier.network.named_modules()
+        if not list(layer.children()) or list(layer.parameters(recurse=False))
+    ]
+    classifier(torch.zeros(1, *classifier.spec.shape, dtype=torch.uint8, device=classifier.scaling.mean.device))
+    for hook in hooks:
+        hook.remove()
+    return layers

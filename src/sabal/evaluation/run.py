@@ -1,0 +1,65 @@
+"""The evaluate stage. It starts from the model file, so the scores are those of the model that is kept."""
+
+from pathlib import Path
+
+import numpy as np
+
+from sabal.data.packed import TEST, VAL, Packed
+from sabal.errors import SabalError
+from sabal.evaluation.layers import list_layers
+from sabal.files import file_sha256, read_json, write_csv, write_json
+from sabal.jobs import Task
+from sabal.models.classifier import Classifier
+from sabal.models.devices import choose_device
+from sabal.models.inference import probabilities
+from sabal.models.model_file import load_classifier
+from sabal.progress import log
+from sabal.statistics.scores import score
+from sabal.study.folders import RunFolder
+
+_EXAMPLES = 6
+
+
+def evaluate(task: Task, threads: int) -> None:
+    run = RunFolder(Path(task["run"]))
+    if not run.model.exists() or run.read_evaluation(task["key"]):
+        return  # a run whose training failed has an error of its own
+    if not run.record.exists():
+        raise SabalError(f"{run.record} is missing; restore it, or delete that folder to train the run again")
+    identity = read_json(run.record)["identity"]
+    data = Packed.open(Path(task["data"]))
+    device = choose_device(task["device"], threads)
+    classifier = device.place(load_classifier(run.model))
+
+    rows = data.rows(TEST)
+    test = probabilities(classifier, data.images, rows)
+    if not np.isfinite(test).all():
+        raise SabalError("the model's outputs are not finite; try an lr ten times smaller")
+    val = None
+    if identity["settings"]["holdout"]:
+        val = score(data.labels[data.rows(VAL)], probabilities(classifier, data.images, data.rows(VAL)))
+
+    # The same images for every model of a dataset, and not chosen to flatter any.
+    shown = np.random.default_rng(0).permutation(len(rows))[:_EXAMPLES]
+    untrained = device.place(Classifier(classifier.spec, identity["seed"]))
+    before = probabilities(untrained, data.images, rows[shown])
+    scores = score(data.labels[rows], test)
+
+    files, classes = data.files(), data.classes
+    answers = zip(rows.tolist(), test.argmax(1).tolist(), test.max(1).tolist(), strict=True)
+    write_csv(
+        run.predictions,
+        ["file", "label", "predicted", "confidence"],
+        ((files[row], classes[data.labels[row]], classes[best], round(top, 6)) for row, best, top in answers),
+    )
+    evaluation = {
+        "key": task["key"],
+        "weights_sha256": file_sha256(run.model),
+        "test": scores,
+        "val": val,
+        "parameters": sum(parameter.numel() for parameter in classifier.parameters()),
+        "layers": list_layers(classifier),
+        "examples": {"rows": rows[shown].tolist(), "before": before.tolist(), "after": test[shown].tolist()},
+    }
+    write_json(run.evaluation, evaluation)
+    log.info(f"{task['name']}: test accuracy {scores['accuracy']:.2%}")

@@ -1,0 +1,21 @@
+"""The last step of every invocation. It imports little, since a rerun with nothing to do waits for it."""
+
+import sys
+from pathlib import Path
+
+from sabal.files import read_json, write_bytes
+
+
+def publish(folder: Path, results: Path) -> bool:
+    """Copies a finished report to `results` and prints its outcome. False if anything failed."""
+    if not (folder / "outcome.json").exists():
+        print(f"The report could not be built: {(folder / 'error.txt').read_text('utf-8')}", file=sys.stderr)
+        return False
+    outcome = read_json(folder / "outcome.json")
+    if (folder / "report.html").exists():
+        for name in ("report.html", "summary.csv"):
+            write_bytes(results / name, (folder / name).read_bytes())
+        print(f"\n{outcome['results']}\n\nReport: {(results / 'report.html').absolute()}", flush=True)
+    for failure in outcome["failures"]:
+        print(f"\nFailed: {failure}", file=sys.stderr)
+    return not outcome["failures"]

@@ -1,0 +1,77 @@
+"""A plan's runs as the report sees them: finished ones grouped by experiment, and the causes of failures."""
+
+import statistics
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from sabal.files import read_json
+from sabal.study.folders import RunFolder
+
+
+@dataclass(frozen=True)
+class Run:
+    seed: int
+    folder: Path
+    record: dict[str, Any]
+    evaluation: dict[str, Any]
+
+    def score(self, split: str, name: str = "accuracy") -> float | None:
+        scores = self.evaluation[split]
+        return float(scores[name]) if scores else None
+
+
+@dataclass(frozen=True)
+class Experiment:
+    dataset: str
+    name: str
+    recipe: str
+    runs: list[Run]
+
+    @property
+    def first(self) -> Run:
+        """The run shown in detail. It is the first seed's, not the best."""
+        return self.runs[0]
+
+    def mean(self, split: str, name: str = "accuracy") -> float | None:
+        values = [value for run in self.runs if (value := run.score(split, name)) is not None]
+        return statistics.fmean(values) if values else None
+
+    @property
+    def spread(self) -> float | None:
+        """The standard deviation of the test accuracy over seeds."""
+        values = [run.evaluation["test"]["accuracy"] for run in self.runs]
+        return statistics.stdev(values) if len(values) > 1 else None
+
+    @property
+    def interval(self) -> list[float]:
+        """The test set's sampling error. Seeds share one test set, so more of them do not narrow it."""
+        ends = zip(*(run.evaluation["test"]["interval"] for run in self.runs), strict=True)
+        return [statistics.fmean(end) for end in ends]
+
+    @property
+    def seconds(self) -> float:
+        return statistics.fmean(run.record["train_seconds"] for run in self.runs)
+
+
+@dataclass(frozen=True)
+class Results:
+    plan: dict[str, Any]
+    experiments: list[Experiment]
+    failures: list[str]
+
+    @classmethod
+    def gather(cls, plan: dict[str, Any]) -> "Results":
+        finished = defaultdict(list)
+        failures = list(plan["failures"])
+        for entry in plan["runs"]:
+            folder = RunFolder(Path(entry["folder"]))
+            if evaluation := folder.read_evaluation(plan["evaluation"]):
+                run = Run(entry["seed"], folder.path, read_json(folder.record), evaluation)
+                finished[entry["dataset"], entry["experiment"], entry["recipe"]].append(run)
+            else:
+                error = folder.evaluation_error if folder.model.exists() else folder.error
+                cause = error.read_text(encoding="utf-8") if error.exists() else "it did not finish; run again"
+                failures.append(f"{entry['name']}: {cause}")
+        return cls(plan, [Experiment(*names, runs) for names, runs in finished.items()], failures)
