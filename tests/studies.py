@@ -21,7 +21,7 @@ datasets:
   shoes: {source: fashion-sample, classes: [Sandal, Sneaker, Ankle boot]}
 experiments:
   plain: {recipe: mlp, epochs: 1}
-  quick: {recipe: fast, epochs: 1}
+  quick: {recipe: fast, epochs: 1, batch_size: 32}
 seeds: [0]
 """
 

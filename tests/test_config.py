@@ -39,6 +39,7 @@ def load(tmp_path):
         (config(experiment="recipe: mlp, epochs: null"), "e.epochs: "),
         (config(experiment="recipe: mlp, batch_size: 0"), "batch_size: found '0'; expected greater than 0"),
         (config(experiment="recipe: mlp, optimizer: adan"), "expected 'adam', 'adamw', 'sgd' or 'muon'"),
+        (config(experiment="recipe: fast, optimizer: adam"), "e.optimizer: give lr too"),
         (config(experiment="recipe: fashion-binary"), 'needs two classes, and dataset "d" has 10'),
         (config(experiment="recipe: fast, flip: true"), 'e.flip: dataset "d" is not marked as safe to mirror'),
         (config(experiment="recipe: fashion-dense, holdout: false"), "e.holdout: early stopping needs validation"),

@@ -1,0 +1,35 @@
+"""Running sabal as a user does, in a folder of its own."""
+
+import csv
+import json
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+PROJECT = Path(__file__).resolve().parents[1]
+SNAKEMAKE = [sys.executable, "-m", "snakemake", "--cores", "all"]
+
+
+def timed(*command: str | Path, cwd: Path = PROJECT) -> float:
+    """The seconds that a command takes. Its output is shown only if it fails."""
+    started = time.perf_counter()
+    done = subprocess.run(command, cwd=cwd, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    if done.returncode:
+        sys.exit(done.stdout)
+    return time.perf_counter() - started
+
+
+def run_study(folder: Path, config: dict[str, Any]) -> list[dict[str, str]]:
+    """Returns the rows of the summary."""
+    (folder / "config.yaml").write_text(json.dumps(config))
+    timed(*SNAKEMAKE, "--directory", folder)
+    with (folder / "results" / "summary.csv").open() as summary:
+        return list(csv.DictReader(summary))
+
+
+def verdict(*goals: tuple[str, bool]) -> None:
+    for goal, met in goals:
+        print(f"{'met   ' if met else 'MISSED'} {goal}")
+    sys.exit(0 if all(met for _, met in goals) else 1)

@@ -1,0 +1,14 @@
+"""Trains the runs of a job, one after another. Exits with 75 if it is interrupted."""
+
+from functools import partial
+
+from sabal.jobs import run_job
+from sabal.signals import Requests
+
+if __name__ == "__main__":
+    requests = Requests()
+    requests.listen()  # before torch's import, which can outlast a warning
+
+    from sabal.training.run import progress_of, train
+
+    run_job(__doc__, partial(train, requests=requests), progress_of)
