@@ -1,13 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint setup lock
+.PHONY: run test lint setup controller lock
 
 run: setup
 	@$(BIN)/snakemake --cores all --quiet rules progress host $(ARGS)
 
 test: setup
-	$(BIN)/pytest --numprocesses 2 --dist loadgroup $(ARGS)
+	$(BIN)/pytest --numprocesses 4 --maxschedchunk 1 $(ARGS)
 
 lint: setup
 	$(BIN)/ruff check .
@@ -17,6 +17,9 @@ lint: setup
 	$(BIN)/snakemake --lint
 
 setup: .venv/installed
+
+# For a login node: Snakemake and sabal, without torch.
+controller: .controller/installed
 
 # $(call install,FOLDER,LOCK) makes a virtual environment with the lock's packages and this checkout.
 define install
@@ -29,6 +32,9 @@ endef
 
 .venv/installed: envs/development.txt pyproject.toml
 	$(call install,.venv,$<)
+
+.controller/installed: envs/controller.txt pyproject.toml
+	$(call install,.controller,$<)
 
 # Needs uv. The CUDA libraries are left to torch, whose builds each name their own.
 lock:

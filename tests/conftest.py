@@ -5,7 +5,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from hypothesis import settings
-from studies import BASE_CONFIG, StudyFolder, require
+from studies import BASE_CONFIG, StudyFolder, once_for_all_workers, require
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
@@ -14,10 +14,20 @@ for variable in ("SABAL_MIRROR", "SABAL_CACHE", "SABAL_DEVICE", "SABAL_IMAGE"):
     os.environ.pop(variable, None)
 
 
+def pytest_collection_modifyitems(items):
+    """One test builds the image while the others run. Those that use it, and mostly wait for Slurm, come last."""
+    on_cluster = [item for item in items if "first_study" in item.fixturenames]
+    items[:] = [*on_cluster[:1], *(item for item in items if item not in on_cluster), *on_cluster[1:]]
+
+
 @pytest.fixture(scope="session")
 def finished_original(tmp_path_factory):
-    study = StudyFolder.create(tmp_path_factory.mktemp("original") / "study", BASE_CONFIG)
-    study.first_output = study.run()
+    def make(folder):
+        (folder / "output").write_text(StudyFolder.create(folder / "study", BASE_CONFIG).run())
+
+    folder = once_for_all_workers(tmp_path_factory, "original", make)
+    study = StudyFolder(folder / "study")
+    study.first_output = (folder / "output").read_text()
     return study
 
 

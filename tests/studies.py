@@ -3,9 +3,14 @@
 import csv
 import os
 import shutil
+import signal
 import subprocess
 import sys
+import tempfile
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
+from typing import TextIO
 
 import numpy as np
 import pytest
@@ -13,6 +18,7 @@ import pytest
 from sabal.data.packed import Packed
 from sabal.data.packing import Contents, seal, staging
 from sabal.data.splits import fingerprints, split
+from sabal.locks import acquire
 from sabal.study.code import PROJECT
 from sabal.study.recipes import DatasetFacts, fitted, with_overrides
 
@@ -23,6 +29,16 @@ experiments:
   plain: {recipe: mlp, epochs: 1}
   quick: {recipe: fast, epochs: 1, batch_size: 32}
 seeds: [0]
+"""
+_BRAKE = """\
+import contextlib, pathlib, time
+
+def hold(requests):
+    started = time.time()
+    with contextlib.suppress(FileNotFoundError, ValueError):
+        while time.time() - started < float(pathlib.Path("brake").read_text()) and not requests.save:
+            pathlib.Path("brake.applied").touch()
+            time.sleep(0.05)
 """
 
 
@@ -37,6 +53,30 @@ def read_csv(path):
         return list(csv.DictReader(table))
 
 
+def once_for_all_workers(tmp_path_factory, name, make):
+    """Calls `make(folder)` in whichever of pytest's workers asks first."""
+    root = tmp_path_factory.getbasetemp()
+    folder = (root.parent if "PYTEST_XDIST_WORKER" in os.environ else root) / name
+    with acquire(folder.with_suffix(".lock"), wait_seconds=1800):
+        if not folder.exists():
+            folder.mkdir()
+            make(folder)
+            (folder / "made").touch()
+    assert (folder / "made").exists(), f"making {name} failed in an earlier test"
+    return folder
+
+
+@dataclass
+class Running:
+    process: subprocess.Popen
+    output: TextIO
+
+    def finish(self, succeeds=True):
+        assert (self.process.wait(1200) == 0) == succeeds
+        self.output.seek(0)
+        return self.output.read()
+
+
 class StudyFolder:
     """A clone of the project, whose config and code a test may edit."""
 
@@ -47,24 +87,43 @@ class StudyFolder:
     @classmethod
     def create(cls, path, config):
         ignored = shutil.ignore_patterns("*.egg-info", "__pycache__")
-        for part in ("src", "scripts", "workflow", "envs", "sample"):
+        for part in ("src", "scripts", "workflow", "envs", "sample", "slurm", "containers"):
             shutil.copytree(PROJECT / part, path / part, ignore=ignored)
         (path / "config.yaml").write_text(config, encoding="utf-8")
         return cls(path)
 
-    def start(self, *arguments, **options):
-        return subprocess.Popen(
-            [sys.executable, "-m", "snakemake", *(arguments or ("--cores", "1"))],
-            cwd=self.path,
-            env=os.environ | {"PYTHONPATH": str(self.path / "src")} | self.environment,
-            **{"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True} | options,
-        )
+    def variables(self):
+        return os.environ | {"PYTHONPATH": str(self.path / "src")} | self.environment
+
+    @contextmanager
+    def running(self, *arguments):
+        """Snakemake in the background, in a process group of its own, as a terminal would start it."""
+        command = [sys.executable, "-m", "snakemake", *(arguments or ("--cores", "1"))]
+        with tempfile.TemporaryFile("w+") as output:
+            process = subprocess.Popen(
+                command, cwd=self.path, env=self.variables(), stdout=output, stderr=output, process_group=0
+            )
+            try:
+                yield Running(process, output)
+            finally:
+                with suppress(ProcessLookupError):
+                    os.killpg(process.pid, signal.SIGKILL)
+                process.wait()
+                output.seek(0)
+                print(output.read())  # pytest shows it if the test fails
 
     def run(self, *arguments, succeeds=True):
-        with self.start(*arguments) as process:
-            output = process.communicate()[0]
-        assert (process.returncode == 0) == succeeds, output
-        return output
+        with self.running(*arguments) as controller:
+            return controller.finish(succeeds)
+
+    def add_brake(self):
+        """While the file returned exists, each step takes as many seconds as it says, or until a save is asked for."""
+        brake = self.path / "brake"
+        (self.path / "src/sabal/training/brake.py").write_text(_BRAKE)
+        call = "                checkpoints.save_if_due"
+        hold = f"                from sabal.training.brake import hold; hold(checkpoints._requests)\n{call}"
+        self.edit(call, hold, "src/sabal/training/loop.py")
+        return brake
 
     def edit(self, old, new, file="config.yaml"):
         text = (self.path / file).read_text(encoding="utf-8")
@@ -104,8 +163,8 @@ def pack(parent, shape=(12, 12, 1), classes=("a", "b", "c"), count=120, noise=60
 
 
 def settings_for(data, recipe, **overrides):
-    train, val = (sum(data.about["counts"][name]) for name in ("train", "val"))
-    facts = DatasetFacts("made", len(data.classes), tuple(data.about["shape"]), train, val, flip=True)
+    counts = map(sum, data.about["counts"].values())
+    facts = DatasetFacts("made", len(data.classes), tuple(data.about["shape"]), *counts, flip=True)
     return fitted(with_overrides(recipe, overrides), facts)
 
 

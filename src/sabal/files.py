@@ -6,7 +6,8 @@ import json
 import os
 import re
 import secrets
-from collections.abc import Iterable, Iterator, Sequence
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -44,6 +45,13 @@ def write_json(path: Path, value: Any) -> None:
 
 def read_json(path: Path) -> Any:
     return json.loads(path.read_bytes())
+
+
+def wait_for(visible: Callable[[], object], seconds: float = 65) -> None:
+    """A network file system can go on denying, for a minute, a file that another node has just made."""
+    deadline = time.monotonic() + seconds
+    while not visible() and time.monotonic() < deadline:
+        time.sleep(1)
 
 
 def as_cell(value: Any) -> Any:

@@ -1,33 +1,71 @@
 # Only the controller plans. A job reads the one file that its wildcard names, and imports nothing of sabal.
 
 import json
+import os
+import signal
 import sys
+from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
+
+from snakemake_interface_executor_plugins.settings import DeploymentMethod
 
 RECEIPT = ".sabal/jobs/{job}.done"
 LOG = "results/logs/{job}.log"
 RUN_SCRIPT = (
-    "{params.command:q} .sabal/jobs/{wildcards.job}.json --threads {threads} --log {log:q}"
+    "exec {params.command:q} .sabal/jobs/{wildcards.job}.json --threads {threads} --log {log:q}"
     " --attempts .sabal/jobs/{wildcards.job}.attempts"
 )
+# Tries end when one saves no progress, not by their number. Inside a dying allocation there must be none.
+RETRIES = 10_000 if workflow.is_main_process else 0
 
 
-def start_controller():
-    from sabal.errors import SabalError
-    from sabal.study.controller import Controller
+@contextmanager
+def one_message():
+    """Snakemake would show an exception with a traceback."""
+    from sabal.jobs import explain
+
+    try:
+        yield
+    except Exception as error:
+        print(explain(error), file=sys.stderr)
+        sys.exit(1)
+
+
+def load_study():
     from sabal.study.study import Study
 
     # Snakemake's own loader merges files, drops duplicate keys and turns `no` and `007` into False and 7.
     config_file = Path((workflow.overwrite_configfiles or ["config.yaml"])[-1])
-    try:
-        study = Study.load(config_file, workflow.config_settings.config)
-        return Controller(study, dry_run=workflow.output_settings.dryrun)
-    except (SabalError, OSError) as error:
-        sys.exit(str(error))
+    # Otherwise every job would parse the file again, and fail if it was halfway through an edit.
+    workflow.config_settings.configfiles = []
+    with one_message():
+        return Study.load(config_file, workflow.config_settings.config)
+
+
+@cache
+def controller():
+    """Made on first use, because the executor is not yet chosen while this file is read."""
+    from sabal.control.controller import Controller
+
+    if not on_cluster():
+        workflow.scheduling_settings.max_jobs_per_timespan = None  # its timer would hold every exit up for a second
+    in_image = DeploymentMethod.APPTAINER in workflow.deployment_settings.deployment_method
+    with one_message():
+        return Controller(study, workflow.output_settings.dryrun, on_cluster(), in_image)
+
+
+def on_cluster():
+    if workflow.output_settings.dryrun:  # which has an executor of its own; a cluster's profile limits the jobs
+        return workflow.resource_settings.nodes is not None
+    return workflow.remote_exec or workflow.non_local_exec
 
 
 if workflow.is_main_process:
-    controller = start_controller()
+    study = load_study()
+else:
+    # Slurm's warning is meant for the script, but goes to every process of the job.
+    signal.signal(signal.SIGUSR1, signal.SIG_IGN)
 
 
 def job_file(wildcards):
@@ -43,21 +81,51 @@ def command(wildcards):
 
 
 def image(wildcards):
-    return job_file(wildcards).get("image")
+    """Also adds the job's folders to Apptainer's binds, here on the node, whose scratch space is its own."""
+    job = job_file(wildcards)
+    if "image" in job and not (workflow.is_main_process and on_cluster()):
+        scratch = os.environ.get("TMPDIR", "")
+        binds = [*os.environ.get("APPTAINER_BIND", "").split(","), *job["binds"], os.path.isdir(scratch) and scratch]
+        os.environ.update(APPTAINER_BIND=",".join(dict.fromkeys(filter(None, binds))))
+    return job.get("image")
 
 
 def on_host(wildcards):
     return None
 
 
+def memory(wildcards):
+    return job_file(wildcards)["mem_mb"]
+
+
+def gpus(wildcards):
+    return int(any(map(os.path.exists, job_file(wildcards)["gpu_for"])))
+
+
+def device(wildcards, resources):
+    """On a cluster, a job that was given a GPU must use it, and any other must leave the node's GPUs alone."""
+    choice = job_file(wildcards)["device"]
+    if choice == "cpu" or not on_cluster():
+        return choice
+    return "cuda" if resources.gpu or "gpu" in resources.get("gres", "") else "cpu"
+
+
+def checked_attempt(wildcards, attempt):
+    if workflow.is_main_process:
+        with one_message():
+            controller().retries.check(wildcards.job, attempt)
+    return 1
+
+
 def packed_datasets(wildcards):
-    return expand(RECEIPT, job=controller.preprocess_jobs)
+    return expand(RECEIPT, job=controller().preprocess_jobs)
 
 
 def ending():
-    for job in controller.preprocess_jobs:
+    for job in controller().preprocess_jobs:
         checkpoints.preprocess.get(job=job)
-    return controller.ending
+    with one_message():
+        return controller().ending
 
 
 def finished_report(wildcards):
@@ -65,4 +133,4 @@ def finished_report(wildcards):
 
 
 def publish_command(wildcards):
-    return [*controller.command("publish"), str(ending().folder)]
+    return [*controller().jobs.command("publish"), str(ending().folder)]

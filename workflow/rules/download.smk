@@ -8,9 +8,14 @@ rule download:
         LOG,
     wildcard_constraints:
         job="download-[^/]+",
+    retries: RETRIES
     container:
         image
     threads: 1
+    resources:
+        mem_mb=memory,
+        runtime=120,
+        checked=checked_attempt,
     params:
         command=command,
     shell:

@@ -8,10 +8,17 @@ rule evaluate:
         LOG,
     wildcard_constraints:
         job="evaluate-[^/]+",
+    retries: RETRIES
     container:
         image
     threads: 8
+    resources:
+        mem_mb=memory,
+        runtime=120,
+        checked=checked_attempt,
+        gpu=gpus,
     params:
         command=command,
+        device=device,
     shell:
-        RUN_SCRIPT
+        RUN_SCRIPT + " --device {params.device}"

@@ -8,9 +8,14 @@ checkpoint preprocess:
         LOG,
     wildcard_constraints:
         job="preprocess-[^/]+",
+    retries: RETRIES
     container:
         image
     threads: 1
+    resources:
+        mem_mb=memory,
+        runtime=240,
+        checked=checked_attempt,
     params:
         command=command,
     shell:

@@ -8,9 +8,14 @@ rule report:
         LOG,
     wildcard_constraints:
         job="report-[^/]+",
+    retries: RETRIES
     container:
         image
     threads: 1
+    resources:
+        mem_mb=memory,
+        runtime=30,
+        checked=checked_attempt,
     params:
         command=command,
     shell:

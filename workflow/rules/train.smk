@@ -8,10 +8,18 @@ rule train:
         LOG,
     wildcard_constraints:
         job="train-[^/]+",
+    retries: RETRIES
     container:
         image
     threads: 8
+    resources:
+        mem_mb=memory,
+        runtime=240,
+        checked=checked_attempt,
+        gpu=gpus,
+        slurm_extra="--signal=USR1@20",
     params:
         command=command,
+        device=device,
     shell:
-        RUN_SCRIPT
+        RUN_SCRIPT + " --device {params.device}"

@@ -1,5 +1,6 @@
 """The evaluate stage. It starts from the model file, so the scores are those of the model that is kept."""
 
+import time
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ from sabal.models.classifier import Classifier
 from sabal.models.devices import choose_device
 from sabal.models.inference import probabilities
 from sabal.models.model_file import load_classifier
+from sabal.models.provenance import describe_allocation
 from sabal.progress import log
 from sabal.statistics.scores import score
 from sabal.study.folders import RunFolder
@@ -26,6 +28,7 @@ def evaluate(task: Task, threads: int) -> None:
         return  # a run whose training failed has an error of its own
     if not run.record.exists():
         raise SabalError(f"{run.record} is missing; restore it, or delete that folder to train the run again")
+    started = time.perf_counter()
     identity = read_json(run.record)["identity"]
     data = Packed.open(Path(task["data"]))
     device = choose_device(task["device"], threads)
@@ -55,6 +58,7 @@ def evaluate(task: Task, threads: int) -> None:
     evaluation = {
         "key": task["key"],
         "weights_sha256": file_sha256(run.model),
+        "allocation": describe_allocation(device, time.perf_counter() - started),
         "test": scores,
         "val": val,
         "parameters": sum(parameter.numel() for parameter in classifier.parameters()),

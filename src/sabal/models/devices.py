@@ -4,6 +4,8 @@ import ctypes
 import os
 import platform
 import re
+import shutil
+import subprocess
 import warnings
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +15,7 @@ import torch
 
 from sabal.errors import SabalError
 from sabal.models.classifier import Classifier
+from sabal.progress import log
 
 _DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 
@@ -56,7 +59,9 @@ def choose_device(choice: str, threads: int, precision: str = "fp32", gpu_speedu
                 precision = precision_for_card(torch.cuda.get_device_capability()) if gpu_speedups else "fp32"
             return Device("cuda", precision, tuned=gpu_speedups)
         if choice == "cuda":
-            raise SabalError(problem)
+            raise SabalError(_cuda_advice(problem))
+        if shutil.which("nvidia-smi"):
+            log.warning(f"Using the CPU, since {_cuda_advice(problem)}")
     if precision == "native":
         precision = "bf16" if torch.cpu._is_avx512_bf16_supported() else "fp32"
     return Device("cpu", precision)
@@ -75,8 +80,28 @@ def _cuda_problem() -> str | None:
             ones = torch.ones(1, 1, 4, 4, device="cuda")
             torch.nn.functional.conv2d(ones, ones).item()
     except (RuntimeError, AssertionError) as error:
-        return f"a GPU was asked for and cannot be used: {str(error).strip().splitlines()[0]}"
+        return str(error).strip().splitlines()[0]
     return None
+
+
+def _cuda_advice(problem: str) -> str:
+    card = ""
+    if shutil.which("nvidia-smi"):
+        query = ["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"]
+        card = subprocess.run(query, capture_output=True, text=True, check=False).stdout.partition("\n")[0]
+    build = f"built for CUDA {torch.version.cuda}" if torch.version.cuda else "built without CUDA"
+    if card:
+        remedy = (
+            "Use a build of torch that covers this card and driver (CUDA 12.6 covers P100 to H200 from driver 525 "
+            "on), or on a cluster choose another card with gpu_model in the profile"
+        )
+    else:
+        card = f"none is visible; CUDA_VISIBLE_DEVICES is {os.environ.get('CUDA_VISIBLE_DEVICES', 'unset')}"
+        remedy = "Check that this machine has NVIDIA's driver, and on a cluster that the profile passes --nv"
+    return (
+        f"the GPU cannot be used: {problem}\n  card and driver: {card}\n  torch {torch.__version__}, {build}\n"
+        f"{remedy}. To train on the CPU, put device: cpu in the config."
+    )
 
 
 def _make_cuda_repeatable() -> None:

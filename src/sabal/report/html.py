@@ -37,7 +37,7 @@ def render(results: Results) -> str:
     environment.filters |= {"percent": percent, "duration": duration, "count": "{:,}".format, "setting": _setting}
     return environment.get_template("report.html").render(
         results=results,
-        datasets={name: Packed.open(Path(entry["folder"])) for name, entry in results.plan["datasets"].items()},
+        datasets={name: Packed.open(Path(folder)) for name, folder in results.plan["datasets"].items()},
         learning_curve=learning_curve,
         thumbnail=thumbnail,
         samples=samples,

@@ -3,13 +3,16 @@
 import sys
 from pathlib import Path
 
-from sabal.files import read_json, write_bytes
+from sabal.files import read_json, wait_for, write_bytes
 
 
 def publish(folder: Path, results: Path) -> bool:
     """Copies a finished report to `results` and prints its outcome. False if anything failed."""
+    error = folder / "error.txt"
+    wait_for(lambda: (folder / "outcome.json").exists() or error.exists())
     if not (folder / "outcome.json").exists():
-        print(f"The report could not be built: {(folder / 'error.txt').read_text('utf-8')}", file=sys.stderr)
+        cause = error.read_text("utf-8") if error.exists() else "it could not even record why; is the disk full?"
+        print(f"The report could not be built: {cause}", file=sys.stderr)
         return False
     outcome = read_json(folder / "outcome.json")
     if (folder / "report.html").exists():

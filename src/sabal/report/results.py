@@ -61,6 +61,13 @@ class Results:
     experiments: list[Experiment]
     failures: list[str]
 
+    @property
+    def gpu_seconds(self) -> float:
+        """Of training and evaluation. A run that two experiments share counts once."""
+        runs = {run.folder: run for experiment in self.experiments for run in experiment.runs}.values()
+        places = [place for run in runs for place in (*run.record["allocations"], run.evaluation["allocation"])]
+        return float(sum(place["seconds"] for place in places if place["device"] == "cuda"))
+
     @classmethod
     def gather(cls, plan: dict[str, Any]) -> "Results":
         finished = defaultdict(list)

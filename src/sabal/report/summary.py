@@ -19,7 +19,7 @@ def write_summary(path: Path, results: Results) -> None:
             round(run.record["train_seconds"], 3),
             run.evaluation["weights_sha256"],
             str(run.folder),
-            results.plan["datasets"][experiment.dataset]["folder"],
+            results.plan["datasets"][experiment.dataset],
             experiment.recipe,
             *run.evaluation["test"]["interval"],
             *(run.score("test", "balanced_accuracy"), run.score("test", "loss")),

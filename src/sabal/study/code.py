@@ -12,8 +12,9 @@ from sabal.errors import SabalError
 from sabal.files import key_of
 
 PROJECT = Path(__file__).resolve().parents[3]
-_LOCK = "envs/pipeline.txt"
-_PATTERNS = ("src/sabal/**/*.py", "src/sabal/report/page/*", "scripts/*.py", _LOCK)
+LOCK = "envs/pipeline.txt"
+DEFINITION = "containers/sabal.def"
+_PATTERNS = ("src/sabal/**/*.py", "src/sabal/report/page/*", "scripts/*.py", LOCK, DEFINITION)
 _PINNED = ("torch", "torchvision", "timm")
 
 
@@ -33,7 +34,7 @@ class Code:
         return self.hashes(imported_files(f"src/{module.replace('.', '/')}.py", "src", self.files.get))
 
     def pins(self) -> dict[str, str]:
-        versions = dict(re.findall(r"^([\w-]+)==(\S+)", self.files[_LOCK].decode(), re.MULTILINE))
+        versions = dict(re.findall(r"^([\w-]+)==(\S+)", self.files[LOCK].decode(), re.MULTILINE))
         return {name: versions[name] for name in _PINNED}
 
     def snapshot(self, parent: Path) -> Path:

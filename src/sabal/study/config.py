@@ -89,5 +89,6 @@ class Config(Section):
     # Where and how the work is done. None of these is part of a result's key.
     mirror: str | None = None
     cache: str | None = None
+    image: str | None = None
     device: Literal["auto", "cpu", "cuda"] = "auto"
     checkpoint_seconds: PositiveFloat = 300

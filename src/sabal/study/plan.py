@@ -71,6 +71,7 @@ def plan_runs(study: Study, code: Code, packed: dict[str, DataFolder]) -> list[P
             shape=tuple(about["shape"]),
             train_images=sum(about["counts"]["train"]),
             val_images=sum(about["counts"]["val"]),
+            test_images=sum(about["counts"]["test"]),
             flip=study.may_flip(dataset),
         )
         identity = {"settings": study.settings(experiment, facts).model_dump(), "data": about["content"]} | shared

@@ -1,5 +1,6 @@
 """The recipes, each holding only what differs from the defaults, and how one is fitted to a dataset."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -57,7 +58,12 @@ class DatasetFacts:
     shape: tuple[int, ...]
     train_images: int
     val_images: int
+    test_images: int
     flip: bool
+
+    @property
+    def bytes(self) -> int:
+        return (self.train_images + self.val_images + self.test_images) * math.prod(self.shape)
 
 
 def with_overrides(recipe: str, overrides: dict[str, Any]) -> Settings:

@@ -15,7 +15,7 @@ from sabal.study.section import Mistake
 from sabal.study.settings import Settings
 from sabal.study.yaml_text import Document
 
-_FROM_ENVIRONMENT = {"mirror": "SABAL_MIRROR", "cache": "SABAL_CACHE", "device": "SABAL_DEVICE"}
+_FROM_ENVIRONMENT = ("mirror", "cache", "image", "device")
 
 
 @dataclass(frozen=True)
@@ -32,8 +32,8 @@ class Study:
             if not isinstance(values, dict):
                 raise Mistake(message="expected the sections datasets: and experiments:")
             values |= overrides
-            for key, variable in _FROM_ENVIRONMENT.items():
-                if values.get(key) is None and (default := os.environ.get(variable)):
+            for key in _FROM_ENVIRONMENT:
+                if values.get(key) is None and (default := os.environ.get(f"SABAL_{key.upper()}")):
                     values[key] = default
             study = cls(Config.checked(values), document)
         study._check()
@@ -110,7 +110,7 @@ class Study:
         classes = len(preparation["classes"])
         images = built_in.train_per_class * classes
         val = round(images * preparation["val"])
-        return DatasetFacts(name, classes, built_in.shape, images - val, val, self.may_flip(name))
+        return DatasetFacts(name, classes, built_in.shape, images - val, val, 0, self.may_flip(name))
 
 
 @contextmanager

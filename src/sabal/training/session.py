@@ -13,13 +13,13 @@ from sabal.data.packed import TRAIN, VAL, Packed
 from sabal.models.classifier import Classifier, ModelSpec
 from sabal.models.devices import Device
 from sabal.models.inference import batch_size_for
+from sabal.models.provenance import describe_allocation
 from sabal.study.settings import Settings
 from sabal.training.augmentation import Augmentation
 from sabal.training.batches import Batches
 from sabal.training.history import History
 from sabal.training.losses import Criterion
 from sabal.training.optimizer import Optimizer
-from sabal.training.provenance import describe_allocation
 from sabal.training.stopping import EarlyStopping
 
 
@@ -59,7 +59,7 @@ class Session:
     def allocations(self) -> list[dict[str, Any]]:
         """Where the run has been trained and for how long: one entry, and another for each resumption."""
         seconds = time.perf_counter() - self._started
-        return [*self._earlier_allocations, describe_allocation(self.device) | {"seconds": seconds}]
+        return [*self._earlier_allocations, describe_allocation(self.device, seconds)]
 
     def state_dict(self) -> dict[str, Any]:
         state = {name: part.state_dict() for name, part in self._parts().items()}

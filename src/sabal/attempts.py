@@ -1,0 +1,36 @@
+"""A job's notes over its allocations, from which both sides tell an interruption from a failure."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from sabal.errors import SabalError
+
+TRIES_WITHOUT_PROGRESS = 2
+
+
+@dataclass(frozen=True)
+class Attempts:
+    path: Path
+
+    def lines(self) -> list[str]:
+        return self.path.read_text(encoding="utf-8").splitlines() if self.path.exists() else []
+
+    def is_settled(self, task: str) -> bool:
+        """Whether an earlier allocation finished the task or recorded its error."""
+        return f"settled {task}" in self.lines()
+
+    def settle(self, task: str) -> None:
+        self._note(f"settled {task}")
+
+    def start(self, task: str, progress: object) -> None:
+        line = f"started {task} at {progress}"
+        if self.lines().count(line) >= TRIES_WITHOUT_PROGRESS:
+            raise SabalError(
+                "its job died twice without saving any progress, which usually means that memory ran out. "
+                "Lower batch_size or the image size, or on a cluster raise mem_mb or runtime in the profile."
+            )
+        self._note(line)
+
+    def _note(self, line: str) -> None:
+        with self.path.open("a", encoding="utf-8") as file:
+            print(line, file=file)

@@ -1,0 +1,1 @@
+"""Slurm and Apptainer, as the controller sees them. No torch."""
