@@ -1,0 +1,233 @@
+"""`snakemake --profile slurm`, on real Slurm and in the image that the project's own definition builds."""
+
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from local_cluster import local_cluster, missing, wait_until
+from studies import BASE_CONFIG, StudyFolder, once_for_all_workers, require
+
+from sabal.files import file_sha256, read_json, write_json
+
+PROFILE = ("--profile", "slurm")
+HASTE = (*PROFILE, "--seconds-between-status-checks", "2", "--slurm-init-seconds-before-status-checks", "2")
+pytestmark = pytest.mark.cluster
+
+
+@pytest.fixture(scope="session")
+def cluster():
+    require(not missing(), f"no test cluster: {missing()}")
+    with local_cluster() as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def first_study(cluster, tmp_path_factory):
+    """From nothing to a report, with the image's build, and a host that would poison any Python that looked."""
+
+    def make(folder):
+        study = StudyFolder.create(folder / "a study", BASE_CONFIG)
+        (folder / "poison").mkdir()
+        (folder / "poison/torch.py").write_text("raise SystemExit('torch from the host')")
+        (study.path / "sample").rename(folder / "linked")
+        (study.path / "sample").symlink_to(folder / "linked")
+        study.environment = cluster.environment | {
+            "PYTHONPATH": f"{study.path / 'src'}:{folder / 'poison'}",
+            "APPTAINER_BIND": str(folder / "poison"),
+            "SABAL_CACHE": str(folder / "scratch/cache"),
+            "SABAL_DEVICE": "cpu",
+        }
+        # On the CPU, a training job asks for no GPU unless the profile insists.
+        study.edit("    runtime: 240", "    gpu: 1\n    gpu_model: a100\n    runtime: 240", "slurm/config.yaml")
+        study.run(*PROFILE)
+        write_json(folder / "jobs.json", cluster.jobs(study.path))
+
+    folder = once_for_all_workers(tmp_path_factory, "cluster", make)
+    study = StudyFolder(folder / "a study")
+    study.jobs = read_json(folder / "jobs.json")
+    [study.image] = folder.glob("scratch/cache/images/*.sif")
+    return study
+
+
+@pytest.fixture
+def study(finished, cluster, first_study):
+    """A study with its data packed, which uses the first one's image as a prebuilt file."""
+    finished.environment = cluster.environment | {"SABAL_IMAGE": str(first_study.image), "SABAL_DEVICE": "cpu"}
+    finished.edit("set-resources:", "set-threads: {train: 1, evaluate: 1}\nset-resources:", "slurm/config.yaml")
+    return finished
+
+
+def check(study, *options):
+    command = [Path(sys.executable).with_name("sabal"), "check", *options]
+    done = subprocess.run(command, cwd=study.path, env=study.variables(), capture_output=True, text=True, check=False)
+    assert not done.stderr and done.returncode == ("FAIL" in done.stdout)
+    return done.stdout
+
+
+def test_profile_runs_every_stage_as_a_job_in_the_image(first_study):
+    jobs = {job["rule"]: job for job in first_study.jobs}
+    assert [job["rule"] for job in first_study.jobs] == [
+        "image",
+        "download",
+        "preprocess",
+        "train",
+        "evaluate",
+        "report",
+    ]
+    assert {(job["JobState"], job["Partition"]) for job in jobs.values()} == {("COMPLETED", "work1")}
+    requests = {
+        rule: (job["CPUs/Task"], job["MinMemoryNode"], job["TimeLimit"], job.get("TresPerJob"))
+        for rule, job in jobs.items()
+    }
+    assert requests == {
+        "image": ("4", "16000M", "01:30:00", None),
+        "download": ("1", "1000M", "02:00:00", None),
+        "preprocess": ("1", "1041M", "04:00:00", None),
+        "train": ("8", "6004M", "04:00:00", "gres:gpu:a100:1"),
+        "evaluate": ("8", "6004M", "02:00:00", None),
+        "report": ("1", "4000M", "00:30:00", None),
+    }
+
+    image = file_sha256(first_study.image)
+    for row in first_study.summary():
+        [training] = read_json(first_study.path / row["run_dir"] / "run.json")["allocations"]
+        evaluation = read_json(first_study.path / row["run_dir"] / "evaluation.json")["allocation"]
+        for rule, place in (("train", training), ("evaluate", evaluation)):
+            assert (place["job"], place["node"], place["image"]) == (jobs[rule]["JobId"], jobs[rule]["NodeList"], image)
+            assert place["torch_from"].startswith("/opt/sabal/venv/")
+    page = (first_study.path / "results/report.html").read_text(encoding="utf-8")
+    assert f"Slurm job {jobs['train']['JobId']} on n1" in page and image in page
+
+
+def test_run_outlives_two_time_limits_and_another_a_cancellation(study, cluster):
+    unbroken = study.weights()
+    brake = study.add_brake()
+    study.edit("    runtime: 240", "    runtime: 1", "slurm/config.yaml")
+
+    def states():
+        return [job["JobState"] for job in cluster.jobs(study.path, "train")]
+
+    def is_training(experiment):
+        return (
+            brake.with_suffix(".applied").exists()
+            and (study.path / f"results/tensorboard/shoes/{experiment}/seed-0").exists()
+        )
+
+    brake.write_text("30")  # seconds for each step of 31, unless the script is asked to save
+    with study.running(*HASTE) as controller:
+        wait_until(lambda: states().count("TIMEOUT") == 2, 400)
+        brake.write_text("0.2")
+        wait_until(lambda: is_training("quick"))
+        cluster.ask("scancel", cluster.jobs(study.path, "train")[-1]["JobId"])
+        brake.unlink()
+        controller.finish()
+    assert states() == ["TIMEOUT", "TIMEOUT", "CANCELLED", "COMPLETED"]
+    assert study.weights() == unbroken
+    allocations = [read_json(study.path / row["run_dir"] / "run.json")["allocations"] for row in study.summary()]
+    assert [len({place["job"] for place in places}) for places in allocations] == [3, 2]
+    assert not any("TresPerJob" in job for job in cluster.jobs(study.path))
+    assert not list(study.path.glob("results/runs/*/checkpoints"))
+
+
+def test_job_that_cannot_use_its_gpu_fails_at_once_and_is_not_resubmitted(study, cluster):
+    del study.environment["SABAL_DEVICE"]
+    study.edit("seeds: [0]", "seeds: [0, 1]")
+    output = study.run(*HASTE, succeeds=False)
+    assert re.search(r"(?s)plain/seed-1: the GPU cannot be used.*card and driver.*built for CUDA.*device: cpu", output)
+    assert [(job["rule"], job["TresPerJob"]) for job in cluster.jobs(study.path) if "TresPerJob" in job] == [
+        ("train", "gres:gpu:1")
+    ]
+    assert set(study.weights()) == {("plain", 0), ("quick", 0)}
+    assert re.search(r"FAIL  GPU job: the GPU cannot be used", check(study, "--gpu-job"))
+
+
+def test_queued_job_keeps_its_plan_through_edits_and_its_controllers_death(study, cluster):
+    original = study.weights()
+    shutil.rmtree(study.path / study.summary()[0]["run_dir"])
+    study.edit("    runtime: 240", "    runtime: 240\n    slurm_extra: \"'--hold'\"", "slurm/config.yaml")
+    with study.running(*HASTE, "--configfile", "config.yaml") as controller:
+        [job] = wait_until(lambda: cluster.jobs(study.path, "train"))
+        assert "already being run by process" in study.run(*HASTE, succeeds=False)
+        controller.process.kill()
+    assert f"`scancel {job['JobId']}`" in study.run(*HASTE, succeeds=False)
+
+    edited = [study.path / "config.yaml", *study.path.glob("src/sabal/**/*.py"), *study.path.glob("scripts/*.py")]
+    saved = {file: file.read_bytes() for file in edited}
+    for file in edited:
+        file.write_text("half: [of an edit")
+    cluster.ask("scontrol", "release", job["JobId"])
+    wait_until(lambda: cluster.jobs(study.path, "train")[0]["JobState"] not in ("PENDING", "RUNNING", "COMPLETING"))
+    for file, content in saved.items():
+        file.write_bytes(content)
+
+    # The way out for a login node without Apptainer: the line that sabal shows, as it shows it.
+    bare = study.path / "bare"
+    bare.mkdir()
+    programs = {
+        file.name: file for folder in reversed(os.get_exec_path(study.environment)) for file in Path(folder).glob("*")
+    }
+    for name in programs.keys() - {"apptainer", "singularity"}:
+        (bare / name).symlink_to(programs[name])
+    full, study.environment["PATH"] = study.environment["PATH"], str(bare)
+    line = f"sbatch slurm/controller.sbatch {' '.join(HASTE[2:])}"
+    assert line in study.run(*HASTE, succeeds=False)
+    study.environment["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{full}"
+    subprocess.run(
+        line.replace("sbatch ", "sbatch --wait ", 1).split(), cwd=study.path, env=study.variables(), check=True
+    )
+    assert "2 runs: 2 cached" in next(study.path.glob("sabal-controller-*.out")).read_text()
+    assert study.weights() == original and len(cluster.jobs(study.path, "train")) == 1
+
+
+def test_two_failures_before_the_script_starts_end_the_tries(study, cluster):
+    (study.path / "broken.sif").write_bytes(bytes(4096))
+    study.environment["SABAL_IMAGE"] = "broken.sif"
+    study.edit("seeds: [0]", "seeds: [1]")
+    output = study.run(*HASTE, succeeds=False)
+    assert "failed twice before it could start" in output and "image format not recognized" in output
+    assert [job["JobState"] for job in cluster.jobs(study.path, "train")] == ["FAILED", "FAILED"]
+
+
+def test_image_that_cannot_be_pulled_is_tried_once_and_the_cause_shown(study, cluster, server):
+    server.answer = lambda request: request.reply(b"", 404)
+    study.environment["SABAL_IMAGE"] = f"docker://127.0.0.1:{server.server_port}/lab/sabal:1"
+    study.edit("seeds: [0]", "seeds: [1]")
+    output = study.run(*HASTE, succeeds=False)
+    assert "FATAL" in output and "A prebuilt image" in output
+    assert [job["rule"] for job in cluster.jobs(study.path)] == ["image"]
+
+
+def test_ctrl_c_cancels_the_jobs_and_keeps_their_progress(study, cluster):
+    brake = study.add_brake()
+    brake.write_text("30")
+    with study.running(*HASTE) as controller:
+        wait_until(brake.with_suffix(".applied").exists)
+        controller.process.send_signal(signal.SIGINT)
+        controller.finish(succeeds=False)
+    wait_until(lambda: [job["JobState"] for job in cluster.jobs(study.path, "train")] == ["CANCELLED"], 60)
+    assert "resumes from its checkpoint" in study.run(*PROFILE, "--dry-run")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "expected"),
+    [
+        ("jobs: 50", "jobs: 5", "ok    submission"),
+        (
+            "partition: work1",
+            "partition: work2",
+            'FAIL  partition: slurm/config.yaml: slurm_partition "work2" is unknown; did you mean "work1"?',
+        ),
+        ("# gpu_model: a100", "gpu_model: h200", 'work1 has no gpu_model "h200"; did you mean "h100"?'),
+        ("runtime: 240", "runtime: 4d", "runtime is 5760 minutes and work1 allows 4320"),
+        ("# mem_mb: 32000", "gpu: 9", "FAIL  submission: sbatch failed"),
+    ],
+)
+def test_check_compares_the_profile_with_the_cluster(finished, cluster, old, new, expected):
+    finished.environment = cluster.environment
+    finished.edit(old, new, "slurm/config.yaml")
+    assert expected in check(finished)

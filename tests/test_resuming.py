@@ -1,0 +1,80 @@
+import pytest
+import torch
+from kills import SIGNALS, outcome, trial
+from studies import pack, task_for
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from sabal.errors import Interrupted
+from sabal.files import read_json
+from sabal.models.devices import Device
+from sabal.models.model_file import load_classifier
+from sabal.signals import Requests
+from sabal.study.folders import RunFolder
+from sabal.training import run as stage
+
+
+def one_step(task):
+    with pytest.raises(Interrupted):
+        stage.train(task, 1, Requests(stop=True))
+
+
+@pytest.fixture
+def twins(tmp_path):
+    """Gives an unbroken run, and the folder and task of one like it."""
+
+    def make(recipe, **settings):
+        data = pack(tmp_path, noise=300)
+        stage.train(task_for(tmp_path / "whole", data, recipe, **settings), 1, Requests())
+        task = task_for(tmp_path / "broken", data, recipe, **settings)
+        return RunFolder(tmp_path / "whole"), RunFolder(tmp_path / "broken"), task
+
+    return make
+
+
+def test_killed_runs_have_the_weights_of_an_unbroken_one(tmp_path):
+    assert len(trial(tmp_path, kills=4, seed=0)) == len(SIGNALS)
+
+
+@pytest.mark.parametrize(
+    ("recipe", "settings"),
+    [("fast", {}), ("mlp", {"model_args": {"output_dropout": 0.5}, "precision": "fp16", "lr": 0.02, "patience": 1})],
+)
+def test_run_stopped_after_every_step_has_the_same_weights_and_curves(twins, recipe, settings):
+    whole, broken, task = twins(recipe, epochs=4.5, batch_size=20, shift=1, flip=True, **settings)
+    while not broken.model.exists():
+        one_step(task)
+        assert len(broken.saved_checkpoints()) <= 2
+    assert outcome(broken) == outcome(whole)
+    assert len(read_json(broken.record)["allocations"]) > 6 and not broken.checkpoints.exists()
+    curves = [EventAccumulator(str(run.tensorboard)).Reload().Scalars("loss/val") for run in (whole, broken)]
+    assert [(point.step, point.value) for point in curves[0]] == [(point.step, point.value) for point in curves[1]]
+
+
+@pytest.mark.parametrize("damage", [lambda b: b[:1000], lambda b: b[:-20_000] + bytes(64) + b[-20_000 + 64 :]])
+def test_damaged_checkpoint_falls_back_on_the_one_before(twins, damage):
+    whole, broken, task = twins("fast", epochs=3, batch_size=20)
+    for _ in range(4):
+        one_step(task)
+    newest = broken.saved_checkpoints()[0]
+    newest.write_bytes(damage(newest.read_bytes()))
+    stage.train(task, 1, Requests())
+    assert outcome(broken) == outcome(whole)
+    assert len(read_json(broken.record)["allocations"]) == 4
+
+
+@pytest.mark.parametrize("recipe", ["fast", "workshop-cnn2"])
+def test_run_goes_on_with_another_memory_layout_and_optimiser_kernel(twins, monkeypatch, recipe):
+    whole, broken, task = twins(recipe, epochs=1, batch_size=20)
+    with monkeypatch.context() as patch:
+        patch.setattr(stage, "choose_device", lambda *_: Device("cpu", tuned=False))  # as on a GPU by default
+        one_step(task)
+    stage.train(task, 2, Requests())
+    expected, found = (load_classifier(run.model).network.state_dict() for run in (whole, broken))
+    torch.testing.assert_close(found, expected, rtol=0, atol=2e-4)
+
+
+def test_warning_saves_and_goes_on(twins, monkeypatch):
+    whole, broken, task = twins("mlp", epochs=2)
+    monkeypatch.setattr(stage.Checkpoints, "remove", lambda _: None)
+    stage.train(task, 1, Requests(save=True))
+    assert len(broken.saved_checkpoints()) == 1 and outcome(broken) == outcome(whole)
