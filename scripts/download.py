@@ -1,7 +1,17 @@
-"""Fetches the datasets of a job, and checks their content."""
+"""Fetches the datasets and the pretrained weights of a job, and checks their content."""
 
 from sabal.data.download import download
-from sabal.jobs import run_job
+from sabal.jobs import Task, run_job
+
+
+def perform(task: Task, threads: int) -> None:
+    if "model" in task:
+        from sabal.models.fetch_weights import fetch_weights  # only this needs torch
+
+        fetch_weights(task)
+    else:
+        download(task, threads)
+
 
 if __name__ == "__main__":
-    run_job(__doc__, download)
+    run_job(__doc__, perform)

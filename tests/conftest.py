@@ -20,6 +20,11 @@ def pytest_collection_modifyitems(items):
     items[:] = [*on_cluster[:1], *(item for item in items if item not in on_cluster), *on_cluster[1:]]
 
 
+@pytest.fixture(autouse=True)
+def private_state(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / ".state"))
+
+
 @pytest.fixture(scope="session")
 def finished_original(tmp_path_factory):
     def make(folder):

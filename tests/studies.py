@@ -164,8 +164,8 @@ def pack(parent, shape=(12, 12, 1), classes=("a", "b", "c"), count=120, noise=60
 
 def settings_for(data, recipe, **overrides):
     counts = map(sum, data.about["counts"].values())
-    facts = DatasetFacts("made", len(data.classes), tuple(data.about["shape"]), *counts, flip=True)
-    return fitted(with_overrides(recipe, overrides), facts)
+    facts = DatasetFacts("made", data.classes, tuple(data.about["shape"]), *counts, flips=("flip", "flip_vertical"))
+    return fitted(recipe, with_overrides(recipe, overrides), facts)
 
 
 def task_for(folder, data, recipe, seed=0, checkpoint_seconds=300, **overrides):
@@ -177,7 +177,10 @@ def task_for(folder, data, recipe, seed=0, checkpoint_seconds=300, **overrides):
         "error": str(folder / "error.txt"),
         "data": str(data.folder),
         "device": "cpu",
-        "identity": {"settings": settings, "seed": seed, "data": data.about["content"]},
+        "identity": {"settings": settings, "seed": seed, "data": data.about["content"], "code": {}},
+        "own_code": {},
+        "weights": None,
+        "features": str(folder.parent / "features"),
         "code": "code",
         "key": "evaluation",
         "checkpoint_seconds": checkpoint_seconds,

@@ -7,6 +7,8 @@ import shutil
 import numpy as np
 from studies import BASE_CONFIG, StudyFolder, rules_run
 
+from sabal.study.code import Code
+
 EVERY_RULE = {"download", "preprocess", "train", "evaluate", "report", "all"}
 
 
@@ -77,6 +79,13 @@ def test_edited_code_redoes_only_the_stages_that_use_it(finished):
     assert "0 cached, 0 new, 2 done again" in output
     assert "the code changed (src/sabal/training/optimizer.py)" in output
     assert "torch changed from" in output
+
+
+def test_training_is_keyed_by_no_code_that_only_other_stages_run():
+    used = {name.removeprefix("src/sabal/") for name in Code().used_by("sabal.training.run")}
+    assert {"training/loop.py", "models/fast.py", "data/packed.py"} <= used
+    assert not used & {"data/fetch.py", "data/decoding.py", "models/predictor.py", "study/recipes.py", "cli.py"}
+    assert not any(name.startswith(("report/", "evaluation/", "control/", "cluster/")) for name in used)
 
 
 def test_deleting_or_moving_the_cache_costs_no_model(finished, tmp_path):

@@ -12,7 +12,9 @@ def config(dataset="source: mnist", experiment="recipe: mlp", rest=""):
 
 
 @pytest.fixture
-def load(tmp_path):
+def load(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
     def load(text, **overrides):
         (tmp_path / "config.yaml").write_bytes(text if isinstance(text, bytes) else text.encode())
         return Study.load(tmp_path / "config.yaml", overrides)
@@ -40,11 +42,24 @@ def load(tmp_path):
         (config(experiment="recipe: mlp, batch_size: 0"), "batch_size: found '0'; expected greater than 0"),
         (config(experiment="recipe: mlp, optimizer: adan"), "expected 'adam', 'adamw', 'sgd' or 'muon'"),
         (config(experiment="recipe: fast, optimizer: adam"), "e.optimizer: give lr too"),
+        (config("source: ."), "d.source: sabal would write into"),
+        (config("source: photos/pets"), "d.source: there is no folder"),
+        (config("source: mnist, size: 128x256"), "d.size: expected one side of a square"),
+        (config("source: mnist, flip: both"), "d.flip: expected false, true"),
+        (config("source: mnist, split: {test: 0.2}"), "split.test: mnist has test images of its own"),
+        (config(experiment="recipe: mlp, model: net.py"), "e.model: expected a file and a class"),
+        (config(experiment="recipe: mlp, model: 'net.py:Net'"), "e.model: there is no file"),
+        (config(experiment="recipe: mlp, loss: focal"), 'e.loss: unknown loss "focal"'),
+        (config(experiment="recipe: finetune, weights: w.pt"), "e.weights: expected pretrained, null or a .safe"),
+        (config(experiment="recipe: probe, shift: 2"), "features are computed once"),
+        (config(experiment="recipe: mlp, class_weights: yes"), "e.class_weights: expected balanced"),
+        (config(experiment="recipe: mlp, class_weights: {ten: 2}"), 'has no class "ten"'),
+        (config(rest="predict: {p: {source: ., experiment: ee}}"), 'p.experiment: "ee" is not under experiments'),
         (config(experiment="recipe: fashion-binary"), 'needs two classes, and dataset "d" has 10'),
         (config(experiment="recipe: fast, flip: true"), 'e.flip: dataset "d" is not marked as safe to mirror'),
         (config(experiment="recipe: fashion-dense, holdout: false"), "e.holdout: early stopping needs validation"),
         (config("source: mnist, split: {val: 0}", "recipe: fashion-dense"), "e.patience: early stopping needs"),
-        (config("source: cifar-10"), ':2: datasets.d.source: unknown dataset "cifar-10"; did you mean "cifar10"?'),
+        (config("source: cifar-10"), ':2: datasets.d.source: unknown dataset "cifar-10", and there is no'),
         (config("source: cifar10, classes: [cat, dogs]"), 'unknown class "dogs"; did you mean "dog"?'),
         (config("source: cifar10, classes: [cat]"), "classes: a classifier needs two classes or more"),
         (config("source: cifar10, classes: [cat, cat]"), "classes: cat is listed twice"),

@@ -1,6 +1,7 @@
 """Faults end in recovery or in a message that says what to do. Those that need Slurm are in test_cluster.py."""
 
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -91,7 +92,7 @@ def test_full_disk_is_named_and_costs_no_model(finished, tmp_path, request):
     finished.edit("seeds: [0]", "seeds: [0, 1]\ncheckpoint_seconds: 0.001")
 
     output = finished.run(succeeds=False)
-    assert "Failed: shoes/plain/seed-1: the disk is full" in output and "Traceback" not in output
+    assert re.search("Failed: shoes/plain/seed-1.*: the disk is full", output) and "Traceback" not in output
     assert finished.models() == models and not list(disk.rglob(".partial-*"))
     subprocess.run(["mount", "-o", "remount,size=50m", disk], check=True)
     finished.run()

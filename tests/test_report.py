@@ -51,6 +51,7 @@ def test_users_text_stays_text(browser, tmp_path, classes):
     evaluate(task, 1)
     run = {"name": "d/e/seed-0", "dataset": "d", "experiment": "e", "recipe": "mlp", "seed": 0, "folder": task["run"]}
     plan = {"config": AWKWARD[0], "code": "code", "evaluation": task["key"], "failures": list(AWKWARD), "runs": [run]}
+    plan["collections"] = {}
     report({"folder": tmp_path, "plan": plan | {"datasets": {"d": task["data"]}}}, 1)
     with opened(browser, tmp_path / "report.html") as page:
         assert tuple(page.locator("#data tbody th").all_inner_texts()) == classes

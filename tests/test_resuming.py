@@ -1,3 +1,5 @@
+from contextlib import suppress
+
 import pytest
 import torch
 from kills import SIGNALS, outcome, trial
@@ -71,6 +73,20 @@ def test_run_goes_on_with_another_memory_layout_and_optimiser_kernel(twins, monk
     stage.train(task, 2, Requests())
     expected, found = (load_classifier(run.model).network.state_dict() for run in (whole, broken))
     torch.testing.assert_close(found, expected, rtol=0, atol=2e-4)
+
+
+def test_own_code_that_draws_from_python_and_numpy_resumes_exactly(tmp_path):
+    (tmp_path / "loss.py").write_text(
+        "import random, numpy, torch\n"
+        "def loss(o, y): return torch.nn.functional.cross_entropy(o, y) * (random.random() + numpy.random.rand())"
+    )
+    whole, broken = RunFolder(tmp_path / "whole"), RunFolder(tmp_path / "broken")
+    for run, stop in ((whole, False), (broken, True)):
+        task = task_for(run.path, pack(tmp_path), "mlp", loss="loss.py:loss") | {"own_code": {"loss": tmp_path}}
+        while not run.model.exists():
+            with suppress(Interrupted):
+                stage.train(task, 1, Requests(stop=stop))
+    assert outcome(broken) == outcome(whole)
 
 
 def test_warning_saves_and_goes_on(twins, monkeypatch):

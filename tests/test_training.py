@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from plain import PLAIN
 from plain import train as train_plainly
-from studies import pack, read_csv, settings_for, task_for
+from studies import pack, read_csv, task_for
 from torch import nn
 
 from sabal.data.packed import TEST, TRAIN, VAL
@@ -62,7 +62,7 @@ def test_tutorial_recipe_reaches_the_weights_of_a_plain_loop(tmp_path, recipe):
 
 
 def test_every_tutorial_recipe_has_a_plain_twin():
-    assert set(RECIPES) - set(PLAIN) == {"fast"}
+    assert set(RECIPES) - set(PLAIN) == {"fast", "finetune", "probe"}
 
 
 def test_early_stopping_restores_the_best_weights(tmp_path):
@@ -124,22 +124,24 @@ def test_gpu_learns_and_repeats_itself(tmp_path, recipe, gpu_speedups):
     assert np.mean(found.argmax(1) == data.labels[data.rows(TEST)]) > 0.9
 
 
-@given(st.integers(1, 9), st.integers(1, 9), st.sampled_from([1, 3]), st.booleans(), st.integers(0, 3))
-def test_augmentation_is_a_shift_and_a_mirror_of_each_image(height, width, channels, flip, shift):
+@given(st.integers(1, 9), st.integers(1, 9), st.sampled_from([1, 3]), st.booleans(), st.integers(0, 3), st.booleans())
+def test_augmentation_is_a_shift_and_a_mirror_of_each_image(height, width, channels, flip, shift, vertical):
     random = np.random.default_rng(0)
     images = random.integers(0, 256, (40, height, width, channels), np.uint8)
-    augmentation = Augmentation(flip, shift)
+    augmentation = Augmentation(flip, shift, vertical)
     draws = augmentation.draw(random, 40)
-    assert draws[:, 0].any() == flip and draws[:, 1:].abs().max() == shift
+    assert draws[:, 0].any() == flip and draws[:, 1:3].abs().max() == shift and draws[:, 3].any() == vertical
     found = augmentation.apply(torch.from_numpy(images), draws).numpy()
-    for image, result, (mirrored, up, left) in zip(images, found, draws.tolist(), strict=True):
-        padded = np.pad(image[:, ::-1] if mirrored else image, [(shift, shift), (shift, shift), (0, 0)], "edge")
+    for image, result, (mirrored, up, left, upended) in zip(images, found, draws.tolist(), strict=True):
+        padded = np.pad(
+            image[:: 1 - 2 * upended, :: 1 - 2 * mirrored], [(shift, shift), (shift, shift), (0, 0)], "edge"
+        )
         assert np.array_equal(result, padded[shift + up :][:height, shift + left :][:, :width])
 
 
 def test_epoch_can_be_entered_at_any_batch(tmp_path):
     data = pack(tmp_path, (64, 64, 3), count=200)
-    batches = Session(settings_for(data, "mlp", batch_size=7), data, 0, Device("cpu")).train
+    batches = Session(task_for(tmp_path, data, "mlp", batch_size=7), data, Device("cpu"), Requests()).train
     whole = list(batches.shuffled((0, 0), Augmentation(True, 2), 0))
     assert sum(len(labels) for _, labels in whole) == batches.count and len(whole) == batches.per_epoch
     for skip in range(len(whole) + 1):

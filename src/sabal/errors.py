@@ -3,11 +3,20 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+OWN_CODE_FOLDER = "sabal-code-"  # starts the name of the folder from which a user's code runs
 _MOST_CHOICES_LISTED = 25
 
 
 class SabalError(Exception):
     """Says what was found, where, and what to do. It is shown without a traceback."""
+
+
+class ConfigError(SabalError):
+    """A mistake in the config at `place`, a path of keys below the part that was being used."""
+
+    def __init__(self, *place: str | int, message: str) -> None:
+        super().__init__(message)
+        self.place = place
 
 
 class Interrupted(Exception):

@@ -6,11 +6,14 @@ import json
 import os
 import re
 import secrets
+import shutil
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+
+from sabal.errors import SabalError
 
 # A spreadsheet runs a cell that starts like this. A plain negative number is harmless.
 _FORMULA = re.compile(r"(?!-\d+(\.\d+)?\Z)\s*[=+\-@]")
@@ -47,6 +50,15 @@ def read_json(path: Path) -> Any:
     return json.loads(path.read_bytes())
 
 
+def require_space(folder: Path, size: int, purpose: str) -> None:
+    free = shutil.disk_usage(folder).free
+    if size > free:
+        raise SabalError(
+            f"{purpose} needs {size / 1e9:,.2f} GB, and the cache's disk has {free / 1e9:,.2f} GB free. "
+            "Free some space, or move the cache with cache: in the config"
+        )
+
+
 def wait_for(visible: Callable[[], object], seconds: float = 65) -> None:
     """A network file system can go on denying, for a minute, a file that another node has just made."""
     deadline = time.monotonic() + seconds
@@ -67,6 +79,12 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Iterable[Any]]) 
         writer = csv.writer(table)
         writer.writerow(map(as_cell, header))
         writer.writerows(map(as_cell, row) for row in rows)
+
+
+def read_sources(folder: Path) -> dict[str, str]:
+    """The Python files in a folder and below it."""
+    files = sorted(folder.rglob("*.py"))
+    return {file.relative_to(folder).as_posix(): file.read_text("utf-8", "surrogateescape") for file in files}
 
 
 def file_sha256(path: Path) -> str:

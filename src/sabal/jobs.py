@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from sabal.attempts import Attempts
-from sabal.errors import Interrupted, SabalError
-from sabal.files import read_json, write_text
+from sabal.errors import OWN_CODE_FOLDER, ConfigError, Interrupted, SabalError
+from sabal.files import read_json, write_json, write_text
 from sabal.progress import log, log_to_terminal, logging_to
 
 Task = dict[str, Any]
@@ -60,6 +60,8 @@ def run_job(
                 log.error(f"{task['name']} failed: {cause}")
                 with suppress(OSError):
                     write_text(error_file, cause)
+                    if isinstance(error, ConfigError):  # for the controller, which knows the config's lines
+                        write_json(error_file.with_suffix(".place"), error.place)
             attempts.settle(task["name"])
 
 
@@ -68,4 +70,7 @@ def explain(error: Exception) -> str:
         return str(error)
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
         return f"the disk is full ({error}). Free some space and run again; finished work is kept."
+    if own := [frame for frame in traceback.extract_tb(error.__traceback__) if OWN_CODE_FOLDER in frame.filename]:
+        lines = (f"  {Path(frame.filename).name}, line {frame.lineno}: {frame.line}" for frame in own)
+        return "\n".join([f"{type(error).__name__}: {error}", *lines])
     return f"{type(error).__name__}: {error}\n\n{''.join(traceback.format_exception(error))}"

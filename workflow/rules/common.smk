@@ -94,6 +94,10 @@ def on_host(wildcards):
     return None
 
 
+def cores(wildcards):
+    return job_file(wildcards)["threads"]
+
+
 def memory(wildcards):
     return job_file(wildcards)["mem_mb"]
 
@@ -124,6 +128,8 @@ def packed_datasets(wildcards):
 def ending():
     for job in controller().preprocess_jobs:
         checkpoints.preprocess.get(job=job)
+    for job in controller().weights_jobs:
+        checkpoints.download.get(job=job)
     with one_message():
         return controller().ending
 

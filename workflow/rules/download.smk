@@ -1,5 +1,5 @@
-rule download:
-    """Fetches a dataset and checks its content."""
+checkpoint download:
+    """Fetches a dataset or weights. A checkpoint, because a wrong name of a network is found only here."""
     input:
         earlier_jobs,
     output:

@@ -11,7 +11,7 @@ checkpoint preprocess:
     retries: RETRIES
     container:
         image
-    threads: 1
+    threads: cores
     resources:
         mem_mb=memory,
         runtime=240,

@@ -5,12 +5,16 @@ from collections.abc import Iterable
 from pathlib import Path
 
 _MOST_HOPS = 40
+_MOST_BINDS = 100
 
 
 def folders_to_bind(paths: Iterable[Path], study: Path) -> list[str]:
     """Those of `paths` that exist, and where their links lead. Apptainer binds the study's folder itself."""
     needed = {_bindable(hop) for path in paths if path.exists() for hop in _hops(study / path)}
     needed = {path for path in needed if not path.is_relative_to(study)}
+    while len(needed) > _MOST_BINDS:  # as when each image is a link of its own
+        deepest = max(len(path.parts) for path in needed)
+        needed = {path.parent if len(path.parts) == deepest else path for path in needed}
     return sorted(str(path) for path in needed if needed.isdisjoint(path.parents))
 
 

@@ -8,7 +8,7 @@ from sabal.study.plan import PlannedRun
 _BASE_MB = 6000  # torch with CUDA's libraries
 _MOST_DATA_MB = 58_000
 _SECONDS_PER_JOB = 600  # short runs are packed up to this, since each job queues and imports torch anew
-_MOST_CPU_EVALUATION_SECONDS = 300  # under this, a second wait for a GPU costs more than it saves
+_MOST_CPU_INFERENCE_SECONDS = 300  # under this, a second wait for a GPU costs more than it saves
 _CPU_SLOWDOWN = 100
 
 
@@ -32,9 +32,13 @@ def batches(runs: list[PlannedRun], on_gpu: bool) -> list[list[PlannedRun]]:
     return packed
 
 
-def evaluation_wants_gpu(runs: list[PlannedRun]) -> bool:
-    seconds = sum(_forward_seconds(run, run.facts.val_images + run.facts.test_images, False) for run in runs)
-    return seconds > _MOST_CPU_EVALUATION_SECONDS
+def inference_wants_gpu(work: list[tuple[PlannedRun, int]]) -> bool:
+    """For some runs, each with a number of images."""
+    seconds = (
+        _forward_seconds(run, images, False) * (4 if run.identity["settings"]["average_flips"] else 1)
+        for run, images in work
+    )
+    return sum(seconds) > _MOST_CPU_INFERENCE_SECONDS
 
 
 def _forward_seconds(run: PlannedRun, images: float, on_gpu: bool) -> float:

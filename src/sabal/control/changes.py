@@ -1,6 +1,5 @@
 """Says, before any training, what is cached, what is new, and why anything is done again."""
 
-import csv
 import json
 from collections import defaultdict
 from pathlib import Path
@@ -8,13 +7,16 @@ from typing import Any
 
 from sabal.files import read_json
 from sabal.study.folders import RunFolder
-from sabal.study.plan import RESULTS, PlannedRun
+from sabal.study.lookup import summary_rows
+from sabal.study.plan import PlannedRun
 
 _MOST_NAMES = 3
 
 
 def announce(runs: list[PlannedRun]) -> str:
-    before = _last_summary()
+    before = {
+        (row["dataset"], row["experiment"], row["seed"]): RunFolder(Path(row["run_dir"])) for row in summary_rows()
+    }
     cached = new = 0
     again: dict[str, list[str]] = defaultdict(list)
     for run in runs:
@@ -31,17 +33,6 @@ def announce(runs: list[PlannedRun]) -> str:
         more = f" and {len(names) - _MOST_NAMES} more" if len(names) > _MOST_NAMES else ""
         lines.append(f"  {', '.join(names[:_MOST_NAMES])}{more}: {reason}")
     return "\n".join(lines)
-
-
-def _last_summary() -> dict[tuple[str, ...], RunFolder]:
-    """The user may have saved this file from a spreadsheet. Rows that no longer match count as new runs."""
-    summary = RESULTS / "summary.csv"
-    lines = summary.read_text(encoding="utf-8-sig", errors="replace").splitlines() if summary.exists() else []
-    return {
-        tuple(row.get(column, "") for column in ("dataset", "experiment", "seed")): RunFolder(Path(row["run_dir"]))
-        for row in csv.DictReader(lines)
-        if row.get("run_dir")
-    }
 
 
 def _why_again(run: PlannedRun, earlier: RunFolder | None) -> str | None:

@@ -17,7 +17,7 @@ from sabal.cluster.slurm import ask, partitions
 from sabal.control.job_files import JobFiles
 from sabal.errors import SabalError, suggest
 from sabal.study.code import Code
-from sabal.study.plan import RESULTS
+from sabal.study.folders import RESULTS
 from sabal.study.study import Study
 
 

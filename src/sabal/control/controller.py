@@ -7,20 +7,20 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from sabal.cluster import resources
 from sabal.cluster.image import Image
 from sabal.cluster.site import require_cluster, require_torch
 from sabal.control.changes import announce
+from sabal.control.data_jobs import DataJobs
 from sabal.control.job_files import JOBS, STATE, JobFiles
+from sabal.control.model_jobs import ModelJobs
 from sabal.control.retries import Retries
 from sabal.errors import SabalError
-from sabal.files import key_of, read_json, wait_for, write_json
-from sabal.jobs import Task
+from sabal.files import key_of, read_json, write_json
 from sabal.locks import Busy, acquire
-from sabal.study.catalogue import CATALOGUE
-from sabal.study.code import PROJECT, Code
-from sabal.study.folders import DataFolder
-from sabal.study.plan import RESULTS, PlannedDataset, PlannedRun, plan_datasets, plan_runs
+from sabal.study.code import Code
+from sabal.study.folders import RESULTS, DataFolder
+from sabal.study.plan import PlannedRun, plan_datasets, plan_runs
+from sabal.study.shards import plan_collections
 from sabal.study.study import Study
 
 
@@ -48,58 +48,78 @@ class Controller:
         self.datasets = plan_datasets(study, self.code)
         image = Image.of(study, self.code) if in_image else None
         self.jobs = JobFiles(self.code.snapshot(RESULTS / "code"), study.cache, study.config.device, image)
+        self._data = DataJobs(study, self.jobs, on_cluster)
+        self._models = ModelJobs(study, self.jobs, on_cluster, self.code.key)
         self.retries = Retries(on_cluster)
 
     @cached_property
     def preprocess_jobs(self) -> list[str]:
         """A job for each dataset that is not packed. No run can be named until these have finished."""
         missing = {planned.pointer: name for name, planned in self.datasets.items() if not planned.packed()}
-        sources = dict.fromkeys(self.datasets[name].preparation["source"] for name in missing.values())
-        downloads = {source: self._download(source) for source in sources}
-        jobs = []
-        for name in missing.values():
-            planned = self.datasets[name]
-            source = planned.preparation["source"]
-            task = {
-                "name": f"dataset {name}",
-                "error": self.jobs.error_file(planned.pointer.stem),
-                "preparation": planned.preparation,
-                "downloads": self.study.cache / "downloads" / source,
-                "pointer": planned.pointer,
-                "parent": self.study.cache / "data",
-            }
-            memory = resources.memory_mb(3 * sum(part.size for part in CATALOGUE[source].parts), base_mb=1000)
-            jobs.append(self.jobs.add("preprocess", [task], memory, after=[downloads[source]]))
-        return jobs
+        return [self._data.pack(name, self.datasets[name]) for name in missing.values()]
+
+    @cached_property
+    def weights_jobs(self) -> list[str]:
+        """For runs that are still to be trained, so that a wrong name is found before any of them starts."""
+        try:
+            return self._data.fetch_weights([run for run in self._runs if not run.folder.model.exists()])
+        except SabalError:
+            return []  # `ending` reports it
 
     @cached_property
     def ending(self) -> Ending:
-        """Plans training, evaluation and the report, once the datasets are packed."""
-        outcomes = {name: self._outcome(planned) for name, planned in self.datasets.items()}
-        packed = {name: data for name, data in outcomes.items() if isinstance(data, DataFolder)}
+        """Plans training, evaluation and the report, once the data and the weights are there."""
         try:
-            runs = plan_runs(self.study, self.code, packed)
+            return self._plan_the_rest()
         except SabalError as mistake:
             folder = JOBS / self.jobs.invocation
-            write_json(folder / "outcome.json", {"results": "", "failures": [str(mistake)]})
+            write_json(folder / "outcome.json", {"results": "", "files": [], "failures": [str(mistake)]})
             return Ending([], folder)
+
+    @cached_property
+    def _outcomes(self) -> dict[str, DataFolder | str]:
+        return {name: self._data.packed(name, planned) for name, planned in self.datasets.items()}
+
+    @cached_property
+    def _packed(self) -> dict[str, DataFolder]:
+        return {name: data for name, data in self._outcomes.items() if isinstance(data, DataFolder)}
+
+    @cached_property
+    def _runs(self) -> list[PlannedRun]:
+        return plan_runs(self.study, self.code, self._packed)
+
+    def _plan_the_rest(self) -> Ending:
+        failures = [f"dataset {name}: {cause}" for name, cause in self._outcomes.items() if name not in self._packed]
+        runs = []
+        for run in self._runs:
+            if not run.folder.model.exists() and (cause := self._data.weights_failure(run)):
+                failures.append(f"{run.name}: {cause}")
+            else:
+                runs.append(run)
+        collections = plan_collections(self.study, self.code, runs)
         print(announce(runs), file=sys.stderr, flush=True)
         if not self.dry_run:
             _link_curves(runs)
 
         evaluation = key_of(self.code.used_by("sabal.evaluation.run"))
-        jobs = self._train_and_evaluate(runs, evaluation)
+        distinct = {run.folder: run for run in reversed(runs)}
+        waiting = [run for run in reversed(distinct.values()) if not run.folder.read_evaluation(evaluation)]
+        training = self._models.train([run for run in waiting if not run.folder.model.exists()])
+        jobs = self._models.evaluate(waiting, evaluation, after=training)
+        jobs += [job for collection in collections for job in self._models.predict(collection, after=training)]
         plan = {
             "config": self.study.document.path.name,
             "code": self.code.key,
             "evaluation": evaluation,
-            "datasets": {name: str(data.path) for name, data in packed.items()},
+            "datasets": {name: str(data.path) for name, data in self._packed.items()},
             "runs": [
                 {key: getattr(run, key) for key in ("name", "dataset", "experiment", "recipe", "seed")}
                 | {"folder": str(run.folder.path)}
                 for run in runs
             ],
-            "failures": [f"dataset {name}: {cause}" for name, cause in outcomes.items() if name not in packed],
+            "collections": dict.fromkeys(self.study.config.predict)
+            | {each.name: {"run": each.run.name, "shards": list(map(str, each.shards))} for each in collections},
+            "failures": failures,
         }
         folder = RESULTS / "reports" / key_of(plan)
         if not jobs and _is_current(folder, runs):
@@ -107,71 +127,11 @@ class Controller:
         task = {"name": "the report", "error": folder / "error.txt", "folder": folder, "plan": plan}
         return Ending([self.jobs.add("report", [task], mem_mb=4000, after=jobs)], folder)
 
-    def _train_and_evaluate(self, runs: list[PlannedRun], evaluation: str) -> list[str]:
-        distinct = {run.folder: run for run in reversed(runs)}
-        waiting = [run for run in reversed(distinct.values()) if not run.folder.read_evaluation(evaluation)]
-        untrained = [run for run in waiting if not run.folder.model.exists()]
-        gpus = self.on_cluster and self.study.config.device != "cpu"
-        training = [
-            self.jobs.add(
-                "train",
-                [self._train_task(run) for run in batch],
-                _memory_mb(batch),
-                gpu_for=[run.data.description for run in batch if gpus],
-            )
-            for batch in (resources.batches(untrained, gpus) if self.on_cluster else [untrained])
-            if batch
-        ]
-        if not waiting:
-            return []
-        tasks = [_run_task(run, run.folder.evaluation_error) | {"key": evaluation} for run in waiting]
-        models = [run.folder.model for run in waiting] if gpus and resources.evaluation_wants_gpu(waiting) else []
-        return [self.jobs.add("evaluate", tasks, _memory_mb(waiting), after=training, gpu_for=models)]
-
-    def _train_task(self, run: PlannedRun) -> Task:
-        return _run_task(run, run.folder.error) | {
-            "identity": run.identity,
-            "code": self.code.key,
-            "checkpoint_seconds": self.study.config.checkpoint_seconds,
-        }
-
-    def _download(self, source: str) -> str:
-        hosts = list(CATALOGUE[source].hosts)
-        if not hosts:
-            hosts = [str(PROJECT / "sample" / source)]
-        elif self.study.config.mirror:
-            hosts = [f"{self.study.locate(self.study.config.mirror).rstrip('/')}/{source}"]
-        task = {
-            "name": f"download of {source}",
-            "error": self.jobs.error_file(source),
-            "source": source,
-            "hosts": hosts,
-            "folder": self.study.cache / "downloads" / source,
-        }
-        files = [Path(host, name) for host in hosts if "://" not in host for name in ("", *CATALOGUE[source].files)]
-        return self.jobs.add("download", [task], mem_mb=1000, reads=files)
-
-    def _outcome(self, dataset: PlannedDataset) -> DataFolder | str:
-        """The packed data, or why there is none."""
-        errors = [self.jobs.error_file(subject) for subject in (dataset.preparation["source"], dataset.pointer.stem)]
-        if self.on_cluster:
-            wait_for(lambda: dataset.packed() or errors[-1].exists())
-        lost = "it could not be packed, or its files were deleted meanwhile; see results/logs, and run again"
-        return dataset.packed() or next((file.read_text("utf-8") for file in errors if file.exists()), lost)
-
-
-def _run_task(run: PlannedRun, error: Path) -> Task:
-    return {"name": run.name, "error": error, "run": run.folder.path, "data": run.data.path}
-
-
-def _memory_mb(runs: list[PlannedRun]) -> int:
-    return resources.memory_mb(max(run.facts.bytes for run in runs))
-
 
 def _is_current(report: Path, runs: list[PlannedRun]) -> bool:
     """Whether a report is whole, lists no failure and is newer than every score in it."""
     outcome = report / "outcome.json"
-    if not all(file.exists() for file in (outcome, report / "report.html", report / "summary.csv")):
+    if not outcome.exists() or not all((report / name).exists() for name in read_json(outcome)["files"]):
         return False
     built = outcome.stat().st_mtime
     return not read_json(outcome)["failures"] and all(run.folder.evaluation.stat().st_mtime <= built for run in runs)

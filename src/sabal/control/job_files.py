@@ -17,7 +17,7 @@ from sabal.cluster.binds import folders_to_bind
 from sabal.cluster.image import Image
 from sabal.files import write_json
 from sabal.jobs import Task
-from sabal.study.plan import RESULTS
+from sabal.study.folders import RESULTS
 
 STATE = Path(".sabal")
 JOBS = STATE / "jobs"
@@ -35,6 +35,7 @@ class JobFiles:
         variables = [f"PYTHONPATH={self._snapshot / 'src'}"]
         if image:
             variables += [f"SABAL_IMAGE_RECORD={image.record}", f"MPLCONFIGDIR={STATE / 'matplotlib'}"]
+            variables.append(f"HF_HOME={self._cache / 'huggingface'}")
         python = "python" if image else sys.executable
         return ["env", "-u", "PYTHONHOME", *variables, python, "-s", str(self._snapshot / "scripts" / f"{script}.py")]
 
@@ -46,9 +47,11 @@ class JobFiles:
         after: Sequence[str] = (),
         gpu_for: Sequence[Path] = (),
         reads: Iterable[Path] = (),
+        threads: int | None = None,
     ) -> str:
         """Returns the job's name. It asks for a GPU if one of `gpu_for` exists by the time it is submitted."""
         job = {"tasks": tasks, "after": after, "mem_mb": mem_mb, "device": self._device, "gpu_for": gpu_for}
+        job["threads"] = threads
         if self._image:
             self._cache.mkdir(parents=True, exist_ok=True)  # a folder must exist to be bound
             certificates = [Path(os.environ[name]) for name in _CERTIFICATES if os.environ.get(name)]

@@ -8,7 +8,7 @@ from pathlib import Path
 from sabal.attempts import TRIES_WITHOUT_PROGRESS, Attempts
 from sabal.control.job_files import JOBS
 from sabal.errors import SabalError
-from sabal.study.plan import RESULTS
+from sabal.study.folders import RESULTS
 
 # The lines of a Slurm log that give a cause, among Snakemake's own that only say that there was one.
 _CAUSE = re.compile(

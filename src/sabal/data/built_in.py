@@ -1,12 +1,17 @@
-"""Reading the file formats of the built-in datasets."""
+"""The built-in datasets, from their own file formats."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from sabal.data.decoding import Preparation, decode
+from sabal.data.packed import TEST
+from sabal.data.packing import Contents
+from sabal.data.splits import fingerprint, fingerprints, split
 from sabal.errors import SabalError
-from sabal.files import file_sha256
+from sabal.files import file_sha256, require_space
 from sabal.study.catalogue import BuiltIn, Part
 
 Labelled = tuple[NDArray[np.uint8], NDArray[np.uint8]]  # images as N × height × width × channels, and labels
@@ -14,6 +19,37 @@ Labelled = tuple[NDArray[np.uint8], NDArray[np.uint8]]  # images as N × height 
 
 def is_intact(folder: Path, part: Part) -> bool:
     return (folder / part.name).exists() and file_sha256(folder / part.name) == part.sha256
+
+
+def pack_built_in(dataset: BuiltIn, folder: Path, wanted: dict[str, Any], file: Path) -> Contents:
+    """Writes the images to `file`, and returns what goes with it."""
+    classes = wanted["classes"]
+    renumber = np.array([classes.index(name) if name in classes else -1 for name in dataset.classes], np.int64)
+    parts = read_built_in(dataset, folder)
+    kept = {name: np.flatnonzero(renumber[labels] >= 0) for name, (_, labels) in parts.items()}
+    images = np.ascontiguousarray(np.concatenate([parts[name][0][rows] for name, rows in kept.items()]))
+    labels = renumber[np.concatenate([parts[name][1][rows] for name, rows in kept.items()])]
+    files = [f"{name}/{row}" for name, rows in kept.items() for row in rows]
+
+    prints = fingerprints(images)
+    train = len(kept["train"])
+    splits = np.full(len(files), TEST, np.uint8)
+    splits[:train] = split(prints[:train], labels[:train].tolist(), wanted["val"], 0, wanted["seed"])
+    if wanted["size"]:
+        prints = _save_resized(images, wanted["size"], file)
+    else:
+        np.save(file, images)
+    return Contents(files, prints, labels, splits, classes)
+
+
+def _save_resized(images: NDArray[np.uint8], size: list[int], file: Path) -> list[bytes]:
+    (height, width), channels = size, images.shape[3]
+    require_space(file.parent, len(images) * height * width * channels, f"packing at {height}×{width}")
+    resized = np.lib.format.open_memmap(file, "w+", np.uint8, (len(images), height, width, channels))
+    for row, image in enumerate(images):
+        resized[row] = decode(image, Preparation(height, width, channels)).pixels
+    resized.flush()
+    return [fingerprint(image) for image in resized]
 
 
 def read_built_in(dataset: BuiltIn, folder: Path) -> dict[str, Labelled]:

@@ -2,28 +2,53 @@
 
 import gzip
 import hashlib
+import lzma
+import shutil
 import tarfile
+import zipfile
 import zlib
 from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import IO
 
+from sabal.data.archives import MOST_UNPACKED_BYTES
 from sabal.data.built_in import is_intact
 from sabal.data.fetch import WrongContent, fetch
-from sabal.files import write_bytes
+from sabal.files import replacing, write_bytes
 from sabal.jobs import Task
 from sabal.progress import log
 from sabal.study.catalogue import CATALOGUE, Part
 
 
 def download(task: Task, threads: int) -> None:
-    source, folder = task["source"], Path(task["folder"])
+    if "url" in task:
+        _download_archive(task["url"], Path(task["file"]))
+    else:
+        _download_built_in(task["source"], task["hosts"], Path(task["folder"]))
+
+
+def _download_archive(url: str, file: Path) -> None:
+    def keep(copy: Path) -> None:
+        try:
+            if not zipfile.is_zipfile(copy):
+                with tarfile.open(copy) as archive:
+                    archive.getmembers()
+        except (tarfile.TarError, OSError, zlib.error, lzma.LZMAError, EOFError):
+            raise WrongContent("cut short, or not a zip, tar or .npz file") from None
+        with replacing(file) as kept:
+            shutil.copyfile(copy, kept)
+
+    if not file.exists():
+        fetch([url], file.parent, keep, MOST_UNPACKED_BYTES, "To supply it by hand, give its path as the source.")
+
+
+def _download_built_in(source: str, hosts: list[str], folder: Path) -> None:
     for name, parts in CATALOGUE[source].files.items():
         if all(is_intact(folder, part) for part in parts):
             continue
         log.info(f"{source}: fetching {name}")
         fetch(
-            [f"{host}/{name}" for host in task["hosts"]],
+            [f"{host}/{name}" for host in hosts],
             scratch=folder,
             accept=partial(_unpack, is_tar=name.endswith(".tar.gz"), parts=parts, folder=folder),
             most_bytes=2 * sum(part.size for part in parts) + (1 << 20),

@@ -41,5 +41,9 @@ class Packed:
     def rows(self, *splits: int) -> Rows:
         return np.flatnonzero(np.isin(self.splits, splits))
 
+    def examples(self) -> Rows:
+        """The test images that the report shows: the same for every model, and not chosen to flatter any."""
+        return np.random.default_rng(0).permutation(self.rows(TEST))[:6]
+
     def files(self) -> list[str]:
         return list(read_json(self.folder / "files.json"))

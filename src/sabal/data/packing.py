@@ -5,7 +5,7 @@ import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +13,14 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from sabal.data.decoding import Ranges
+from sabal.data.items import Findings
 from sabal.data.packed import SPLITS, TRAIN
 from sabal.files import key_of, write_csv, write_json
 from sabal.study.folders import DataFolder
 
 _BYTES_AT_ONCE = 1 << 24
+_MOST_SKIPPED_SHOWN = 500  # in the report; the manifest has them all
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,9 @@ class Contents:
     labels: NDArray[np.int64]
     splits: NDArray[np.uint8]
     classes: list[str]
+    ranges: Ranges = field(default_factory=dict)
+    remarks: dict[str, str] = field(default_factory=dict)  # by file
+    findings: Findings = field(default_factory=Findings)
 
 
 @contextmanager
@@ -47,13 +53,18 @@ def seal(stage: Path, contents: Contents, about: dict[str, Any]) -> str:
     np.save(stage / "splits.npy", splits)
     write_json(stage / "files.json", contents.files)
     rows = zip(contents.files, labels.tolist(), splits.tolist(), strict=True)
-    manifest = ((file, classes[label], SPLITS[split], "") for file, label, split in rows)
+    manifest = [(file, classes[label], SPLITS[split], contents.remarks.get(file, "")) for file, label, split in rows]
+    manifest += [(file, label, "skipped", why) for file, label, why in contents.findings.skipped]
     write_csv(stage / "manifest.csv", ["file", "label", "split", "note"], manifest)
 
     arrays = hashlib.sha256(b"".join(contents.fingerprints) + labels.tobytes() + splits.tobytes())
     mean, std = _channel_statistics(images, np.flatnonzero(splits == TRAIN))
     description = about | {
-        "content": key_of([arrays.hexdigest(), images.shape, classes, contents.files, mean, std]),
+        "content": key_of([arrays.hexdigest(), images.shape, classes, contents.files, mean, std, contents.ranges]),
+        "manifest": key_of(manifest),
+        "ranges": contents.ranges,
+        "notes": contents.findings.notes,
+        "skipped": contents.findings.skipped[:_MOST_SKIPPED_SHOWN],
         "classes": classes,
         "shape": images.shape[1:],
         "mean": mean,

@@ -1,13 +1,16 @@
 """The preprocess stage."""
 
+import tempfile
+from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
 
-from sabal.data.built_in import read_built_in
-from sabal.data.packed import SPLITS, TEST
-from sabal.data.packing import Contents, seal, staging
-from sabal.data.splits import fingerprints, split
+from sabal.data.built_in import pack_built_in
+from sabal.data.items import Skipped, some
+from sabal.data.own import pack_own
+from sabal.data.packed import SPLITS
+from sabal.data.packing import seal, staging
 from sabal.files import write_json
 from sabal.jobs import Task
 from sabal.progress import log
@@ -15,22 +18,24 @@ from sabal.study.catalogue import CATALOGUE
 
 
 def preprocess(task: Task, threads: int) -> None:
-    preparation = task["preparation"]
-    dataset, classes = CATALOGUE[preparation["source"]], preparation["classes"]
-    renumber = np.array([classes.index(name) if name in classes else -1 for name in dataset.classes], np.int64)
-    parts = read_built_in(dataset, Path(task["downloads"]))
-    kept = {name: np.flatnonzero(renumber[labels] >= 0) for name, (_, labels) in parts.items()}
-    images = np.ascontiguousarray(np.concatenate([parts[name][0][rows] for name, rows in kept.items()]))
-    labels = renumber[np.concatenate([parts[name][1][rows] for name, rows in kept.items()])]
-    files = [f"{name}/{row}" for name, rows in kept.items() for row in rows]
-
-    prints = fingerprints(images)
-    train = len(kept["train"])
-    splits = np.full(len(files), TEST, np.uint8)
-    splits[:train] = split(prints[:train], labels[:train].tolist(), preparation["val"], 0, preparation["seed"])
+    wanted, source = task["preparation"], Path(task["source"])
+    built_in = CATALOGUE.get(wanted["source"])
     with staging(Path(task["parent"])) as stage:
-        np.save(stage / "images.npy", images)
-        folder = seal(stage, Contents(files, prints, labels, splits, classes), {"credit": dataset.credit})
+        if built_in:
+            contents = pack_built_in(built_in, source, wanted, stage / "images.npy")
+        else:
+            with tempfile.TemporaryDirectory(dir=stage) as scratch:
+                contents = pack_own(source, wanted, stage / "images.npy", Path(scratch), threads)
+        contents.findings.notes[:0] = _left_out(contents.findings.skipped)
+        folder = seal(stage, contents, {"credit": built_in.credit if built_in else ""})
     write_json(Path(task["pointer"]), folder)
-    counts = ", ".join(f"{np.sum(splits == number):,} {name}" for number, name in enumerate(SPLITS))
-    log.info(f"{task['name']}: {len(classes)} classes; {counts}")
+    counts = ", ".join(f"{np.sum(contents.splits == number):,} {name}" for number, name in enumerate(SPLITS))
+    found = f"{task['name']}: {len(contents.classes)} classes ({some(contents.classes)}); {counts}"
+    log.info("\n  ".join([found, *contents.findings.notes]))
+
+
+def _left_out(skipped: list[Skipped]) -> list[str]:
+    by_cause = defaultdict(list)
+    for file, _, why in skipped:
+        by_cause[why.partition(" (")[0]].append(file or "(blank)")
+    return [f"Left out {len(files):,} ({cause}): {some(files)}." for cause, files in by_cause.items()]

@@ -1,7 +1,8 @@
 """Stratified, seeded splits that depend on the pictures alone, not on their names or order.
 
-Within a class, pictures are ranked by a hash of the seed and their pixels. Test images come off one end of
-that ranking and validation images off the other, so one more image moves each boundary by one at most.
+Images that must stay together form a unit. Within a class, units are ranked by a hash of the seed and their
+content. Test images come off one end of that ranking and validation images off the other, so one more image
+moves each boundary by one place at most.
 """
 
 import hashlib
@@ -13,36 +14,66 @@ from numpy.typing import NDArray
 
 from sabal.data.packed import TEST, TRAIN, VAL
 
+_FEWEST_MIXED_UNITS = 7  # for a class to be split by itself
+_POOLED = -1
+
+
+def fingerprint(content: bytes | NDArray[np.generic]) -> bytes:
+    return hashlib.sha256(content if isinstance(content, bytes) else content.data).digest()[:16]
+
 
 def fingerprints(images: NDArray[np.uint8]) -> list[bytes]:
-    return [hashlib.sha256(image.data).digest()[:16] for image in images]
+    return list(map(fingerprint, images))
+
+
+def join(names: Sequence[bytes], pictures: Sequence[bytes]) -> list[bytes]:
+    """Each image's unit: those that share a name or a picture, directly or not, take the least of their names."""
+    parents: dict[bytes, bytes] = {}
+
+    def root(name: bytes) -> bytes:
+        while name in parents:
+            parents[name] = parents.get(parents[name], parents[name])  # halves the path
+            name = parents[name]
+        return name
+
+    first_names: dict[bytes, bytes] = {}
+    for name, picture in zip(names, pictures, strict=True):
+        least, other = sorted((root(name), root(first_names.setdefault(picture, name))))
+        if least != other:
+            parents[other] = least
+    return list(map(root, names))
 
 
 def split(units: Sequence[bytes], labels: Sequence[int], val: float, test: float, seed: int) -> NDArray[np.uint8]:
-    """Each image's split. Images of the same unit, such as two copies of a picture, stay together."""
+    """Each image's split. Every class keeps a training image."""
+    splits = np.full(len(units), TRAIN, np.uint8)
+    training = Counter(labels)
+    for ranking in _rankings(units, labels, seed):
+        total = sum(map(len, ranking))
+        for name, share in ((TEST, test), (VAL, val)) if test else ((VAL, val),):
+            taken = 0
+            for rows in ranking if name == VAL else reversed(ranking):
+                if not share or (taken and taken + len(rows) / 2 > share * total):
+                    break
+                counts = Counter(labels[row] for row in rows)
+                if splits[rows[0]] == TRAIN and all(training[label] > count for label, count in counts.items()):
+                    splits[rows] = name
+                    training.subtract(counts)
+                    taken += len(rows)
+    return splits
+
+
+def _rankings(units: Sequence[bytes], labels: Sequence[int], seed: int) -> list[list[list[int]]]:
+    """For each class, the rows of its units. A few units of several classes each, such as sites, are ranked as one."""
     members: dict[bytes, list[int]] = defaultdict(list)
     for row, unit in enumerate(units):
         members[unit].append(row)
     salt = seed.to_bytes(8)
-    ranked: dict[int, list[list[int]]] = defaultdict(list)
-    for unit in sorted(members, key=lambda unit: hashlib.sha256(salt + unit).digest()):
-        rows = members[unit]
-        label = labels[rows[0]] if len(rows) == 1 else _commonest([labels[row] for row in rows])
-        ranked[label].append(rows)
-
-    splits = np.full(len(units), TRAIN, np.uint8)
-    for ranking in ranked.values():
-        total = sum(map(len, ranking))
-        for name, share in ((TEST, test), (VAL, val)):
-            taken = 0
-            # Each split gets a unit if there is one to spare, and training always keeps one.
-            while share and len(ranking) > 1 and (not taken or taken + len(ranking[-1]) / 2 <= share * total):
-                rows = ranking.pop()
-                splits[rows] = name
-                taken += len(rows)
-            ranking.reverse()
-    return splits
-
-
-def _commonest(labels: list[int]) -> int:
-    return Counter(sorted(labels)).most_common(1)[0][0]
+    ranked = [members[unit] for unit in sorted(members, key=lambda unit: fingerprint(salt + unit))]
+    classes = [sorted(labels[row] for row in rows) for rows in ranked]
+    commonest = [own[0] if own[0] == own[-1] else Counter(own).most_common(1)[0][0] for own in classes]
+    sizes = Counter(commonest)
+    rankings = defaultdict(list)
+    for rows, own, label in zip(ranked, classes, commonest, strict=True):
+        rankings[_POOLED if own[0] != own[-1] and sizes[label] < _FEWEST_MIXED_UNITS else label].append(rows)
+    return [rankings[label] for label in sorted(rankings)]

@@ -28,7 +28,8 @@ def list_layers(classifier: Classifier) -> list[dict[str, Any]]:
         for name, layer in classifier.network.named_modules()
         if not list(layer.children()) or list(layer.parameters(recurse=False))
     ]
-    classifier(torch.zeros(1, *classifier.spec.shape, dtype=torch.uint8, device=classifier.scaling.mean.device))
+    image = torch.zeros(1, *classifier.spec.shape, dtype=torch.uint8, device=classifier.scaling.mean.device)
+    classifier.network(classifier.scaling(classifier.shrink(image)))
     for hook in hooks:
         hook.remove()
     return layers

@@ -10,7 +10,6 @@ from sabal.errors import SabalError
 from sabal.evaluation.layers import list_layers
 from sabal.files import file_sha256, read_json, write_csv, write_json
 from sabal.jobs import Task
-from sabal.models.classifier import Classifier
 from sabal.models.devices import choose_device
 from sabal.models.inference import probabilities
 from sabal.models.model_file import load_classifier
@@ -18,8 +17,6 @@ from sabal.models.provenance import describe_allocation
 from sabal.progress import log
 from sabal.statistics.scores import score
 from sabal.study.folders import RunFolder
-
-_EXAMPLES = 6
 
 
 def evaluate(task: Task, threads: int) -> None:
@@ -29,23 +26,19 @@ def evaluate(task: Task, threads: int) -> None:
     if not run.record.exists():
         raise SabalError(f"{run.record} is missing; restore it, or delete that folder to train the run again")
     started = time.perf_counter()
-    identity = read_json(run.record)["identity"]
+    record = read_json(run.record)
     data = Packed.open(Path(task["data"]))
     device = choose_device(task["device"], threads)
-    classifier = device.place(load_classifier(run.model))
+    classifier = device.place(load_classifier(run.model, trust_code=True))
 
     rows = data.rows(TEST)
     test = probabilities(classifier, data.images, rows)
     if not np.isfinite(test).all():
         raise SabalError("the model's outputs are not finite; try an lr ten times smaller")
     val = None
-    if identity["settings"]["holdout"]:
+    if record["identity"]["settings"]["holdout"]:
         val = score(data.labels[data.rows(VAL)], probabilities(classifier, data.images, data.rows(VAL)))
 
-    # The same images for every model of a dataset, and not chosen to flatter any.
-    shown = np.random.default_rng(0).permutation(len(rows))[:_EXAMPLES]
-    untrained = device.place(Classifier(classifier.spec, identity["seed"]))
-    before = probabilities(untrained, data.images, rows[shown])
     scores = score(data.labels[rows], test)
 
     files, classes = data.files(), data.classes
@@ -61,9 +54,14 @@ def evaluate(task: Task, threads: int) -> None:
         "allocation": describe_allocation(device, time.perf_counter() - started),
         "test": scores,
         "val": val,
+        "views": 1 + len(classifier.spec.views),
         "parameters": sum(parameter.numel() for parameter in classifier.parameters()),
         "layers": list_layers(classifier),
-        "examples": {"rows": rows[shown].tolist(), "before": before.tolist(), "after": test[shown].tolist()},
+        "examples": {
+            "rows": data.examples().tolist(),
+            "before": record["untrained_examples"],
+            "after": test[np.searchsorted(rows, data.examples())].tolist(),
+        },
     }
     write_json(run.evaluation, evaluation)
     log.info(f"{task['name']}: test accuracy {scores['accuracy']:.2%}")

@@ -1,26 +1,46 @@
 """A network together with what turns pixels into its input, and its output into probabilities."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from sabal.models.fast import FastNet
-from sabal.models.tutorial import TutorialNet
+from sabal.models.fast import shrink_factors
+from sabal.models.networks import build_network
 
 
 @dataclass(frozen=True)
 class ModelSpec:
-    """All that is needed to rebuild a model, other than its weights."""
+    """All that is needed to rebuild a model and prepare its input, other than its weights."""
 
     model: str
     model_args: dict[str, Any]
     classes: list[str]
     outputs: int  # one for each class, or a single logit for the second of two
     shape: list[int]  # height, width, channels
-    mean: list[float]  # for each channel, on a scale of 0 to 1
+    mean: list[float]  # for each channel of the network's input, on a scale of 0 to 1
     std: list[float]
+    ranges: dict[str, list[float]] = field(default_factory=dict)  # of images deeper than 8 bits
+    code: dict[str, str] = field(default_factory=dict)  # the source of a user's own network
+    views: list[list[int]] = field(default_factory=list)  # mirror images to average in, by their flipped dimensions
+
+
+class Shrink(nn.Module):
+    """Averages blocks of uint8 pixels. It is apart from the network so that training does it once for each image."""
+
+    def __init__(self, factors: tuple[int, int]) -> None:
+        super().__init__()
+        self.factors = factors
+
+    def forward(self, images: Tensor) -> Tensor:
+        if self.factors == (1, 1):
+            return images
+        rows, columns = self.factors
+        sums = nn.functional.avg_pool2d(images.permute(0, 3, 1, 2).float(), self.factors) * (rows * columns)
+        # Rounded as whole numbers, so that a tie falls the same way on every device and in ONNX.
+        means = (sums.round().int() + rows * columns // 2) // (rows * columns)
+        return means.to(torch.uint8).permute(0, 2, 3, 1).contiguous()
 
 
 class Scaling(nn.Module):
@@ -29,32 +49,35 @@ class Scaling(nn.Module):
     mean: Tensor
     std: Tensor
 
-    def __init__(self, spec: ModelSpec) -> None:
+    def __init__(self, spec: ModelSpec, width: int) -> None:
         super().__init__()
         # A value for each byte of a row: broadcasting over one or three channels alone is several times slower.
         for name, values in (("mean", spec.mean), ("std", spec.std)):
-            self.register_buffer(name, (255 * torch.tensor(values)).repeat(spec.shape[1], 1), persistent=False)
+            self.register_buffer(name, (255 * torch.tensor(values)).repeat(width, 1), persistent=False)
         self.memory_format = torch.contiguous_format
 
     def forward(self, images: Tensor) -> Tensor:
+        images = images.expand(-1, -1, -1, self.mean.shape[1])  # grey images, for a network that expects colour
         scaled = images.float().sub_(self.mean).div_(self.std).permute(0, 3, 1, 2)
         return scaled.contiguous(memory_format=self.memory_format)
 
 
 class Classifier(nn.Module):
-    def __init__(self, spec: ModelSpec, seed: int = 0) -> None:
-        """Seeds torch, and makes the network on the CPU so that it starts alike on every device."""
+    def __init__(self, spec: ModelSpec) -> None:
         super().__init__()
         self.spec = spec
-        self.scaling = Scaling(spec)
-        height, width, channels = spec.shape
-        torch.manual_seed(seed)
-        architecture = FastNet if spec.model == "fast" else TutorialNet
-        self.network: nn.Module = architecture((channels, height, width), spec.outputs, **spec.model_args)
+        height, width, _ = spec.shape
+        self.shrink = Shrink(shrink_factors(height, width) if spec.model == "fast" else (1, 1))
+        height, width = height // self.shrink.factors[0], width // self.shrink.factors[1]
+        self.scaling = Scaling(spec, width)
+        shape = (len(spec.mean), height, width)
+        self.network = build_network(spec.model, shape, spec.outputs, spec.code, **spec.model_args)
 
     def forward(self, images: Tensor) -> Tensor:
         """Each class's probability, for uint8 images of N × height × width × channels."""
-        return class_scores(self.network(self.scaling(images))).softmax(1)
+        inputs = self.scaling(self.shrink(images))
+        views = [inputs, *(inputs.flip(dimensions) for dimensions in self.spec.views)]
+        return torch.stack([class_scores(self.network(view)).softmax(1) for view in views]).mean(0)
 
 
 def class_scores(outputs: Tensor) -> Tensor:

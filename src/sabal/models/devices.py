@@ -33,7 +33,7 @@ class Device:
 
     def place(self, classifier: Classifier) -> Classifier:
         classifier.to(self.kind)
-        if self.tuned:
+        if self.tuned and not classifier.spec.code:  # a user's own `view` would fail on channels-last memory
             classifier.network.to(memory_format=torch.channels_last)
             classifier.scaling.memory_format = torch.channels_last
         return classifier

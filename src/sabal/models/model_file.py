@@ -6,9 +6,11 @@ from pathlib import Path
 
 import safetensors
 import safetensors.torch
+import torch
 
 from sabal.errors import SabalError
 from sabal.models.classifier import Classifier, ModelSpec
+from sabal.trust import is_trusted
 
 FORMAT = 1
 
@@ -20,7 +22,7 @@ def serialise(classifier: Classifier) -> bytes:
     return safetensors.torch.save(weights, metadata={"sabal": description})
 
 
-def load_classifier(path: Path) -> Classifier:
+def load_classifier(path: Path, trust_code: bool = False) -> Classifier:
     """On the CPU, in evaluation mode."""
     try:
         with safetensors.safe_open(path, "pt") as file:
@@ -30,6 +32,13 @@ def load_classifier(path: Path) -> Classifier:
         raise SabalError(f"{path} is not a sabal model, or is damaged") from None
     if description.pop("format") > FORMAT:
         raise SabalError(f"{path} was made by a newer sabal; upgrade to open it")
-    classifier = Classifier(ModelSpec(**description))
+    spec = ModelSpec(**description)
+    if spec.code and not (trust_code or is_trusted(spec.code)):
+        raise SabalError(
+            f"{path} carries Python code ({', '.join(spec.code)}) that you have not trained with on this machine. "
+            "If you trust whoever made it, add --trust-code, or trust_code=True in Python."
+        )
+    with torch.random.fork_rng([]):  # initial weights must not use up the caller's random numbers
+        classifier = Classifier(spec)
     classifier.network.load_state_dict(weights)
     return classifier.eval()

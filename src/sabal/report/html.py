@@ -11,6 +11,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from sabal.data.packed import Packed
 from sabal.report.figures import learning_curve
+from sabal.report.labelled import Labelled
 from sabal.report.pictures import samples, thumbnail
 from sabal.report.results import Results, Run
 from sabal.report.summary import duration, percent
@@ -26,7 +27,7 @@ class Example:
     predicted: int
 
 
-def render(results: Results) -> str:
+def render(results: Results, labelled: list[Labelled]) -> str:
     environment = Environment(
         loader=FileSystemLoader(Path(__file__).parent / "page"),
         autoescape=True,
@@ -37,6 +38,7 @@ def render(results: Results) -> str:
     environment.filters |= {"percent": percent, "duration": duration, "count": "{:,}".format, "setting": _setting}
     return environment.get_template("report.html").render(
         results=results,
+        labelled=labelled,
         datasets={name: Packed.open(Path(folder)) for name, folder in results.plan["datasets"].items()},
         learning_curve=learning_curve,
         thumbnail=thumbnail,

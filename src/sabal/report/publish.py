@@ -1,9 +1,10 @@
 """The last step of every invocation. It imports little, since a rerun with nothing to do waits for it."""
 
+import shutil
 import sys
 from pathlib import Path
 
-from sabal.files import read_json, wait_for, write_bytes
+from sabal.files import read_json, replacing, wait_for
 
 
 def publish(folder: Path, results: Path) -> bool:
@@ -15,9 +16,12 @@ def publish(folder: Path, results: Path) -> bool:
         print(f"The report could not be built: {cause}", file=sys.stderr)
         return False
     outcome = read_json(folder / "outcome.json")
-    if (folder / "report.html").exists():
-        for name in ("report.html", "summary.csv"):
-            write_bytes(results / name, (folder / name).read_bytes())
+    if outcome["files"]:
+        for name in outcome["files"]:
+            with replacing(results / name) as copy:
+                shutil.copyfile(folder / name, copy)
+        for name in outcome["outdated"]:  # an earlier model's answers; its own report's folder still has them
+            (results / name).unlink(missing_ok=True)
         print(f"\n{outcome['results']}\n\nReport: {(results / 'report.html').absolute()}", flush=True)
     for failure in outcome["failures"]:
         print(f"\nFailed: {failure}", file=sys.stderr)

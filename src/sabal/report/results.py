@@ -71,7 +71,7 @@ class Results:
     @classmethod
     def gather(cls, plan: dict[str, Any]) -> "Results":
         finished = defaultdict(list)
-        failures = list(plan["failures"])
+        failed = defaultdict(list)
         for entry in plan["runs"]:
             folder = RunFolder(Path(entry["folder"]))
             if evaluation := folder.read_evaluation(plan["evaluation"]):
@@ -80,5 +80,6 @@ class Results:
             else:
                 error = folder.evaluation_error if folder.model.exists() else folder.error
                 cause = error.read_text(encoding="utf-8") if error.exists() else "it did not finish; run again"
-                failures.append(f"{entry['name']}: {cause}")
+                failed[cause].append(entry["name"])
+        failures = [*plan["failures"], *(f"{', '.join(names)}: {cause}" for cause, names in failed.items())]
         return cls(plan, [Experiment(*names, runs) for names, runs in finished.items()], failures)

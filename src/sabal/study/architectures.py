@@ -3,7 +3,7 @@
 from pydantic import PositiveInt
 
 from sabal.study.section import Section
-from sabal.study.settings import Share
+from sabal.study.settings import Share, is_own
 
 
 class TutorialArgs(Section):
@@ -27,3 +27,8 @@ ARCHITECTURES: dict[str, Section] = {
     "lenet": TutorialArgs(filters=[6, 16], kernel=5, pool=True, hidden=[120, 84]),
     "fast": FastArgs(),
 }
+
+
+def is_from_library(model: str) -> bool:
+    """Any other name is timm's or torchvision's, which only a job can look up."""
+    return model not in ARCHITECTURES and not is_own(model)

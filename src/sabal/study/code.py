@@ -15,6 +15,7 @@ PROJECT = Path(__file__).resolve().parents[3]
 LOCK = "envs/pipeline.txt"
 DEFINITION = "containers/sabal.def"
 _PATTERNS = ("src/sabal/**/*.py", "src/sabal/report/page/*", "scripts/*.py", LOCK, DEFINITION)
+_INTERFACE = "src/sabal/__init__.py"  # imports what users call, which no stage runs
 _PINNED = ("torch", "torchvision", "timm")
 
 
@@ -31,24 +32,29 @@ class Code:
 
     def used_by(self, module: str) -> dict[str, str]:
         """The hashes of a module of sabal and of all that it imports from sabal."""
-        return self.hashes(imported_files(f"src/{module.replace('.', '/')}.py", "src", self.files.get))
+        files = {name: content for name, content in self.files.items() if name != _INTERFACE}
+        return self.hashes(imported_files(f"src/{module.replace('.', '/')}.py", "src", files.get))
 
     def pins(self) -> dict[str, str]:
         versions = dict(re.findall(r"^([\w-]+)==(\S+)", self.files[LOCK].decode(), re.MULTILINE))
         return {name: versions[name] for name in _PINNED}
 
     def snapshot(self, parent: Path) -> Path:
-        folder = parent / self.key
-        if not folder.exists():
-            partial = parent / f".partial-{secrets.token_hex(4)}"
-            try:
-                for name, content in self.files.items():
-                    (partial / name).parent.mkdir(parents=True, exist_ok=True)
-                    (partial / name).write_bytes(content)
-                partial.rename(folder)
-            finally:
-                shutil.rmtree(partial, ignore_errors=True)
-        return folder
+        return freeze(self.files, parent / self.key)
+
+
+def freeze(files: dict[str, bytes], folder: Path) -> Path:
+    """Makes `folder`, whole or not at all, unless it is there."""
+    if not folder.exists():
+        partial = folder.with_name(f".partial-{secrets.token_hex(4)}")
+        try:
+            for name, content in files.items():
+                (partial / name).parent.mkdir(parents=True, exist_ok=True)
+                (partial / name).write_bytes(content)
+            partial.rename(folder)
+        finally:
+            shutil.rmtree(partial, ignore_errors=True)
+    return folder
 
 
 def read_source(path: Path) -> bytes:

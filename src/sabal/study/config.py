@@ -1,9 +1,18 @@
 """The schema of the config."""
 
 import re
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, field_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PositiveFloat,
+    TypeAdapter,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
 from sabal.errors import suggest
 from sabal.study.recipes import RECIPES
@@ -34,6 +43,25 @@ def _one_or_many(value: Any) -> Any:
     return [value] if isinstance(value, str) else value
 
 
+def _file_or_settings(value: Any) -> Any:
+    return {"file": value} if isinstance(value, str) else value
+
+
+def _yes_no_or_any(value: Any) -> Any:
+    try:
+        return value if value in (None, "any") else TypeAdapter(bool).validate_python(value)
+    except ValidationError:
+        raise ValueError("expected false, true (left and right do not matter) or any (nor do up and down)") from None
+
+
+def _height_and_width(value: Any) -> Any:
+    sides = [value, value] if isinstance(value, int) or (isinstance(value, str) and value.isdigit()) else value
+    if sides is not None and not (isinstance(sides, list) and len(sides) == 2):
+        raise ValueError("expected one side of a square, like 128, or [height, width]")
+    return sides
+
+
+Side = Annotated[int, Field(ge=1, le=4096)]
 Name = Annotated[str, AfterValidator(_usable_as_folder)]
 Names = Annotated[list[str], Field(min_length=1), AfterValidator(_distinct), BeforeValidator(_one_or_many)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
@@ -41,14 +69,32 @@ Seed = Annotated[int, Field(ge=0, lt=2**32)]
 
 class Split(Section):
     val: Share | None = None
+    test: Annotated[float, Field(gt=0, lt=1)] | None = None
     seed: Seed = 0
+
+    @model_validator(mode="after")
+    def _leaves_training_images(self) -> Self:
+        if (self.val or 0) + (self.test or 0) >= 1:
+            raise ValueError("val and test leave nothing to train on; make their sum less than 1")
+        return self
+
+
+class Labels(Section):
+    file: str
+    image: str | None = None
+    label: str | None = None
+    group: str | None = None
+    split: str | None = None
+    sheet: str | None = None
 
 
 class Dataset(Section):
     source: str
+    labels: Annotated[Labels | None, BeforeValidator(_file_or_settings)] = None
+    size: Annotated[list[Side] | None, BeforeValidator(_height_and_width)] = None
     classes: Names | None = None
     split: Split = Field(default_factory=Split)
-    flip: bool | None = None
+    flip: Annotated[bool | Literal["any"] | None, BeforeValidator(_yes_no_or_any)] = None
 
 
 class Experiment(Settings):
@@ -65,7 +111,7 @@ class Experiment(Settings):
             raise ValueError(f'unknown recipe "{recipe}"; {suggest(recipe, RECIPES)}')
         return recipe
 
-    @field_validator("model_args", mode="before")
+    @field_validator("model_args", "loss_args", mode="before")
     @classmethod
     def _typed_arguments(cls, arguments: Any) -> Any:
         return as_meant(arguments)
@@ -81,9 +127,16 @@ class Experiment(Settings):
         return self.model_dump(include=set(Settings.model_fields), exclude_unset=True)
 
 
+class Collection(Section):
+    source: str
+    experiment: str
+    dataset: str | None = None
+
+
 class Config(Section):
     datasets: Annotated[dict[Name, Dataset], Field(min_length=1)]
     experiments: Annotated[dict[Name, Experiment], Field(min_length=1)]
+    predict: dict[Name, Collection] = {}
     seeds: Annotated[list[Seed], Field(min_length=1), AfterValidator(_distinct)] = [0]
 
     # Where and how the work is done. None of these is part of a result's key.
@@ -92,3 +145,9 @@ class Config(Section):
     image: str | None = None
     device: Literal["auto", "cpu", "cuda"] = "auto"
     checkpoint_seconds: PositiveFloat = 300
+
+    @classmethod
+    def advice_on(cls, unknown_key: str) -> str:
+        if unknown_key in Experiment.model_fields and unknown_key != "dataset":
+            return "it belongs inside an experiment"
+        return super().advice_on(unknown_key)

@@ -6,6 +6,8 @@ from typing import Any
 
 from sabal.files import read_json
 
+RESULTS = Path("results")
+
 
 @dataclass(frozen=True)
 class DataFolder:
@@ -53,6 +55,11 @@ class RunFolder:
     @property
     def evaluation_error(self) -> Path:
         return self.path / "evaluation-error.txt"
+
+    @property
+    def labelled(self) -> Path:
+        """The shards of the collections that this model has labelled."""
+        return self.path / "labelled"
 
     @property
     def tensorboard(self) -> Path:

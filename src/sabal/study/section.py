@@ -5,7 +5,7 @@ from typing import Any, Self
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from pydantic_core import ErrorDetails, PydanticCustomError
 
-from sabal.errors import suggest
+from sabal.errors import ConfigError, suggest
 
 _EXPECTED = {
     "list_type": "expected a list, like [a, b]",
@@ -22,14 +22,6 @@ _EXPECTED = {
 }
 
 
-class Mistake(Exception):
-    """Something wrong at `place`, a path of keys below the part that was being checked."""
-
-    def __init__(self, *place: str | int, message: str) -> None:
-        super().__init__(message)
-        self.place = place
-
-
 class Section(BaseModel):
     model_config = ConfigDict(
         extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True, defer_build=True
@@ -43,9 +35,12 @@ class Section(BaseModel):
         except ValidationError as errors:
             error = errors.errors()[0]
             path = [part for part in error["loc"] if part != "[key]"]
+            if "class_weights" in path:  # pydantic adds the branch of the union that it tried
+                advice = "expected balanced, or positive weights by class, like {rust: 3}"
+                raise ConfigError(*place, *path[: path.index("class_weights") + 1], message=advice) from None
             if error["type"] == "unknown_key":
                 path.append(error["ctx"]["key"])
-            raise Mistake(*place, *path, message=_in_words(error)) from None
+            raise ConfigError(*place, *path, message=_in_words(error)) from None
 
     @model_validator(mode="before")
     @classmethod
@@ -58,6 +53,8 @@ class Section(BaseModel):
 
     @classmethod
     def advice_on(cls, unknown_key: str) -> str:
+        if unknown_key.isdigit():
+            return "write a number with a point, like 0.001, and without commas"
         return "put a space after the colon" if ":" in unknown_key else suggest(unknown_key, cls.model_fields)
 
 

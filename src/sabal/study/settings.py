@@ -6,15 +6,20 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 
 from sabal.study.section import Section
 
+PRETRAINED = "pretrained"
 Share = Annotated[float, Field(ge=0, lt=1)]
 
 
 class Settings(Section):
     model: str
     model_args: dict[str, Any] = {}
-    scaling: Literal["unit", "symmetric", "standard"] = "unit"
+    weights: str | None = None
+    freeze: bool = False
+    scaling: Literal["unit", "symmetric", "standard", "model"] = "unit"
 
-    loss: Literal["cross-entropy", "binary"] = "cross-entropy"
+    loss: str = "cross-entropy"
+    loss_args: dict[str, Any] = {}
+    class_weights: dict[str, PositiveFloat] | Literal["balanced"] | None = None
     softmax: bool = False
     label_smoothing: Share = 0.0
 
@@ -32,7 +37,14 @@ class Settings(Section):
     holdout: bool = True
 
     flip: bool = False
-    shift: NonNegativeInt = 0
+    flip_vertical: bool = False
+    average_flips: bool = False
+    shift: NonNegativeInt | None = 0
 
     precision: Literal["fp32", "native", "bf16", "fp16"] = "fp32"
     gpu_speedups: bool = False
+
+
+def is_own(name: str) -> bool:
+    """Whether a model or a loss is the user's, named like my_net.py:Net."""
+    return name.rpartition(":")[0].endswith(".py")

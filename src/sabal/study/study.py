@@ -7,12 +7,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from sabal.errors import suggest
+from sabal.errors import ConfigError, SabalError, suggest
 from sabal.study.catalogue import CATALOGUE
 from sabal.study.config import Config
+from sabal.study.folders import RESULTS
+from sabal.study.listing import ARCHIVE_SUFFIXES
+from sabal.study.own_code import OwnCode
 from sabal.study.recipes import DatasetFacts, fitted, with_overrides
-from sabal.study.section import Mistake
-from sabal.study.settings import Settings
+from sabal.study.settings import PRETRAINED, Settings, is_own
 from sabal.study.yaml_text import Document
 
 _FROM_ENVIRONMENT = ("mirror", "cache", "image", "device")
@@ -30,18 +32,18 @@ class Study:
         values = document.read()
         with _placing_mistakes(document):
             if not isinstance(values, dict):
-                raise Mistake(message="expected the sections datasets: and experiments:")
+                raise ConfigError(message="expected the sections datasets: and experiments:")
             values |= overrides
             for key in _FROM_ENVIRONMENT:
                 if values.get(key) is None and (default := os.environ.get(f"SABAL_{key.upper()}")):
                     values[key] = default
             study = cls(Config.checked(values), document)
-        study._check()
+            study._check()
         return study
 
     def locate(self, place: str) -> str:
         """A URL as it is, or a path made absolute from the config's folder."""
-        return place if "://" in place else os.path.normpath(self.document.path.parent / Path(place).expanduser())
+        return place if "://" in place else os.path.normpath(self.document.path.parent / os.path.expanduser(place))  # noqa: PTH111
 
     @property
     def cache(self) -> Path:
@@ -60,62 +62,132 @@ class Study:
             settings = with_overrides(entry.recipe, entry.overrides)
             if data is None:
                 return settings
-            if entry.flip and not data.flip:
-                raise Mistake(
-                    "flip",
-                    message=f'dataset "{data.name}" is not marked as safe to mirror; '
-                    "if a mirrored image keeps its label, give the dataset flip: true",
-                )
-            return fitted(settings, data)
+            for setting, needed in (("flip", "true"), ("flip_vertical", "any")):
+                if getattr(entry, setting) and setting not in data.flips:
+                    raise ConfigError(
+                        setting,
+                        message=f'dataset "{data.name}" is not marked as safe to mirror; '
+                        f"if such an image keeps its label, give the dataset flip: {needed}",
+                    )
+            return fitted(entry.recipe, settings, data)
+
+    def own_code(self, experiment: str) -> dict[str, OwnCode]:
+        """Under `model` and `loss`, where the experiment names one of the user's."""
+        found = {}
+        for role in ("model", "loss"):
+            if is_own(reference := getattr(self.config.experiments[experiment], role)):
+                file, _, name = reference.rpartition(":")
+                try:
+                    found[role] = OwnCode.read(Path(self.locate(file)), name)
+                except SabalError as error:
+                    raise self.document.mistake(("experiments", experiment, role), str(error)) from None
+        return found
 
     def preparation(self, dataset: str) -> dict[str, Any]:
-        """The settings that decide a dataset's packed content, with every default filled in."""
+        """The settings that decide a dataset's packed content."""
         entry = self.config.datasets[dataset]
-        built_in = CATALOGUE[entry.source]
-        return {
-            "source": entry.source,
-            "classes": [name for name in built_in.classes if name in (entry.classes or built_in.classes)],
-            "val": built_in.val if entry.split.val is None else entry.split.val,
-            "seed": entry.split.seed,
-        }
+        wanted = {"source": entry.source, "size": entry.size} | entry.split.model_dump()
+        if built_in := CATALOGUE.get(entry.source):
+            classes = [name for name in built_in.classes if name in (entry.classes or built_in.classes)]
+            return wanted | {"classes": classes, "val": built_in.val if entry.split.val is None else entry.split.val}
+        labels = entry.labels and entry.labels.model_dump() | {"file": self.locate(entry.labels.file)}
+        return wanted | {"source": "own", "classes": entry.classes, "labels": labels}
 
-    def may_flip(self, dataset: str) -> bool:
+    def safe_flips(self, dataset: str) -> tuple[str, ...]:
+        """The settings that mirror an image of this dataset without changing its label."""
         entry = self.config.datasets[dataset]
-        return CATALOGUE[entry.source].flip if entry.flip is None else entry.flip
+        flip = entry.source in CATALOGUE and CATALOGUE[entry.source].flip if entry.flip is None else entry.flip
+        return ("flip", "flip_vertical") if flip == "any" else ("flip",) if flip else ()
+
+    def labelled_by(self, collection: str) -> tuple[str, str]:
+        """The dataset and experiment whose model labels a `predict` entry."""
+        entry = self.config.predict[collection]
+        if entry.experiment not in self.config.experiments:
+            message = (
+                f'"{entry.experiment}" is not under experiments; {suggest(entry.experiment, self.config.experiments)}'
+            )
+            raise ConfigError("predict", collection, "experiment", message=message)
+        datasets = [dataset for dataset, experiment in self.pairs() if experiment == entry.experiment]
+        if entry.dataset not in datasets and (entry.dataset or len(datasets) > 1):
+            message = f"say which of the experiment's models to use; choose from {', '.join(datasets)}"
+            raise ConfigError("predict", collection, "dataset", message=message)
+        return entry.dataset or datasets[0], entry.experiment
 
     def _check(self) -> None:
         datasets = self.config.datasets
-        expected = {name: self._check_dataset(name) for name in datasets}
+        expected = {}
+        for name, entry in datasets.items():
+            with _placing_mistakes(self.document, "datasets", name):
+                if entry.classes and len(entry.classes) < 2:
+                    raise ConfigError("classes", message="a classifier needs two classes or more, like [a, b]")
+                if entry.source in CATALOGUE:
+                    expected[name] = self._check_built_in(name)
+                else:
+                    self._check_own(name)
         for name, experiment in self.config.experiments.items():
             for dataset in experiment.dataset or ():
                 if dataset not in datasets:
                     message = f'"{dataset}" is not under datasets; {suggest(dataset, datasets)}'
-                    raise self.document.mistake(("experiments", name, "dataset"), message)
+                    raise ConfigError("experiments", name, "dataset", message=message)
+            self.own_code(name)
+            if (weights := self.settings(name).weights) and weights != PRETRAINED:
+                self._require_file(weights, "experiments", name, "weights")
         for dataset, name in self.pairs():
-            self.settings(name, expected[dataset])
+            self.settings(name, expected.get(dataset))
+        for name, collection in self.config.predict.items():
+            self.labelled_by(name)
+            self._check_folder(Path(self.locate(collection.source)), "predict", name, "source")
 
-    def _check_dataset(self, name: str) -> DatasetFacts:
+    def _check_built_in(self, name: str) -> DatasetFacts:
         entry = self.config.datasets[name]
-        with _placing_mistakes(self.document, "datasets", name):
-            if entry.source not in CATALOGUE:
-                message = f'unknown dataset "{entry.source}"; {suggest(entry.source, CATALOGUE)}'
-                raise Mistake("source", message=message)
-            built_in = CATALOGUE[entry.source]
-            for label in entry.classes or ():
-                if label not in built_in.classes:
-                    raise Mistake("classes", message=f'unknown class "{label}"; {suggest(label, built_in.classes)}')
-            if entry.classes and len(entry.classes) < 2:
-                raise Mistake("classes", message="a classifier needs two classes or more, like [a, b]")
+        built_in = CATALOGUE[entry.source]
+        for label in entry.classes or ():
+            if label not in built_in.classes:
+                raise ConfigError("classes", message=f'unknown class "{label}"; {suggest(label, built_in.classes)}')
+        if entry.labels:
+            raise ConfigError("labels", message=f"{entry.source} is built in; for your folder, write ./{entry.source}")
+        if entry.split.test is not None:
+            raise ConfigError("split", "test", message=f"{entry.source} has test images of its own; remove this")
         preparation = self.preparation(name)
-        classes = len(preparation["classes"])
-        images = built_in.train_per_class * classes
+        images = built_in.train_per_class * len(preparation["classes"])
         val = round(images * preparation["val"])
-        return DatasetFacts(name, classes, built_in.shape, images - val, val, 0, self.may_flip(name))
+        return DatasetFacts(name, preparation["classes"], built_in.shape, images - val, val, 0, self.safe_flips(name))
+
+    def _check_own(self, name: str) -> None:
+        entry = self.config.datasets[name]
+        if entry.labels:
+            self._require_file(entry.labels.file, "labels", "file")
+            if entry.source.lower().endswith(".npz"):
+                raise ConfigError("labels", message="a .npz file has labels of its own; remove this")
+        if "://" in entry.source:
+            if not entry.source.startswith(("http://", "https://")):
+                raise ConfigError("source", message="expected a path, or an address that starts with http")
+            return
+        path = Path(self.locate(entry.source))
+        if not path.exists() and "/" not in entry.source:
+            near = [*CATALOGUE, *(other.name for other in path.parent.iterdir() if other.name[0] != ".")]
+            message = f'unknown dataset "{entry.source}", and there is no {path}; {suggest(entry.source, near)}'
+            raise ConfigError("source", message=message)
+        if not path.is_file():
+            self._check_folder(path, "source")
+        elif not path.name.lower().endswith((*ARCHIVE_SUFFIXES, ".npz")):
+            raise ConfigError("source", message="expected a folder of images, or a zip, tar or .npz file")
+
+    def _check_folder(self, folder: Path, *place: str) -> None:
+        if not folder.is_dir():
+            raise ConfigError(*place, message=f"there is no folder {folder}")
+        if any(own.resolve().is_relative_to(folder.resolve()) for own in (RESULTS, self.cache)):
+            message = f"sabal would write into {folder}; put the images in a folder of their own"
+            raise ConfigError(*place, message=message)
+
+    def _require_file(self, path: str, *place: str) -> None:
+        if not Path(self.locate(path)).is_file():
+            raise ConfigError(*place, message=f"there is no file {self.locate(path)}")
 
 
 @contextmanager
 def _placing_mistakes(document: Document, *place: str) -> Iterator[None]:
     try:
         yield
-    except Mistake as mistake:
+    except ConfigError as mistake:
         raise document.mistake((*place, *mistake.place), str(mistake)) from None

@@ -1,29 +1,27 @@
-"""Batches cut from images that stay on the device, with no loader and no worker processes."""
+"""Batches cut from a store of images, with no loader and no worker processes."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from sabal.data.packed import Packed, Rows
-from sabal.models.classifier import Scaling
 from sabal.training.augmentation import Augmentation
+from sabal.training.store import Store
 
 # Batches are prepared many at a time, so that small ones do not each pay for a dozen calls.
 _VALUES_AT_ONCE = {"cpu": 1 << 19, "cuda": 1 << 25}
 
 
 class Batches:
-    def __init__(self, data: Packed, rows: Rows, size: int, scaling: Scaling, drop_last: bool = False) -> None:
-        self.count = len(rows)
+    def __init__(
+        self, store: Store, labels: Tensor, size: int, scaling: Callable[[Tensor], Tensor], drop_last: bool = False
+    ) -> None:
+        self.count = len(store)
+        self._store, self._labels, self._scaling = store, labels, scaling
         self._size = size = min(size, self.count)
-        self._scaling = scaling
-        self._device = scaling.mean.device
-        self._images = torch.from_numpy(data.images[rows]).to(self._device)
-        self._labels = torch.from_numpy(data.labels[rows]).to(self._device)
-        self._chunk = size * max(1, _VALUES_AT_ONCE[self._device.type] // (size * data.images[0].size))
+        self._chunk = size * max(1, _VALUES_AT_ONCE[labels.device.type] // (size * store.values_each))
         # Batch norm cannot learn from a single image, so one left over waits for a later epoch.
         short = self.count % size
         self.per_epoch = self.count // size + (short > 1 and not drop_last)
@@ -43,11 +41,12 @@ class Batches:
     def _cut(
         self, order: Tensor, augmentation: Augmentation, draws: Tensor, skip: int
     ) -> Iterator[tuple[Tensor, Tensor]]:
-        order, draws = order.to(self._device), draws.to(self._device)
+        labels, draws = self._labels[order], draws.to(self._labels.device)
         chunks_done, skip = divmod(skip, self._chunk // self._size)
-        for start in range(chunks_done * self._chunk, len(order), self._chunk):
-            part = slice(start, start + self._chunk)
-            images = self._scaling(augmentation.apply(self._images.index_select(0, order[part]), draws[part]))
-            labels = self._labels[order[part]]
-            yield from list(zip(images.split(self._size), labels.split(self._size), strict=True))[skip:]
+        parts = [
+            slice(start, start + self._chunk) for start in range(chunks_done * self._chunk, len(order), self._chunk)
+        ]
+        for part, images in zip(parts, self._store.take(order, parts), strict=True):
+            inputs = self._scaling(augmentation.apply(images, draws[part]))
+            yield from list(zip(inputs.split(self._size), labels[part].split(self._size), strict=True))[skip:]
             skip = 0

@@ -1,6 +1,7 @@
 """A recipe's optimisers, learning-rate schedule and loss scaling, behind the usual three calls."""
 
 import math
+from collections.abc import Iterable
 from typing import Any
 
 import torch
@@ -12,8 +13,10 @@ from sabal.training.muon import Muon
 
 
 class Optimizer:
-    def __init__(self, network: nn.Module, settings: Settings, total_steps: int, device: Device) -> None:
-        self._parameters = [parameter for parameter in network.parameters() if parameter.requires_grad]
+    def __init__(
+        self, parameters: Iterable[nn.Parameter], settings: Settings, total_steps: int, device: Device
+    ) -> None:
+        self._parameters = [parameter for parameter in parameters if parameter.requires_grad]
         self._optimizers = _optimizers(self._parameters, settings, fused=device.tuned)
         self._settings = settings
         self._steps, self._total_steps = 0, total_steps

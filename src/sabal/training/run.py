@@ -1,5 +1,6 @@
 """The train stage: one run, from its packed data to its model file."""
 
+import shutil
 from contextlib import closing
 from pathlib import Path
 
@@ -10,12 +11,13 @@ from sabal.errors import Interrupted, SabalError
 from sabal.files import write_bytes, write_json
 from sabal.jobs import Task
 from sabal.locks import Busy, acquire
+from sabal.models import library
 from sabal.models.devices import choose_device
 from sabal.models.model_file import serialise
 from sabal.progress import log, logging_to
 from sabal.signals import Requests
+from sabal.study.architectures import is_from_library
 from sabal.study.folders import RunFolder
-from sabal.study.settings import Settings
 from sabal.training.checkpoints import Checkpoints
 from sabal.training.loop import fit
 from sabal.training.monitor import Monitor
@@ -41,17 +43,19 @@ def train(task: Task, threads: int, requests: Requests) -> None:
     with lock, logging_to(run.path / "train.log"):
         checkpoints = Checkpoints(run, requests, task["checkpoint_seconds"])
         if not run.model.exists():
-            _train(task, run, checkpoints, threads)
+            _train(task, run, checkpoints, threads, requests)
         checkpoints.remove()
     if requests.stop:
         raise Interrupted
 
 
-def _train(task: Task, run: RunFolder, checkpoints: Checkpoints, threads: int) -> None:
+def _train(task: Task, run: RunFolder, checkpoints: Checkpoints, threads: int, requests: Requests) -> None:
     identity = task["identity"]
-    settings = Settings.model_validate(identity["settings"])
-    device = choose_device(task["device"], threads, settings.precision, settings.gpu_speedups)
-    session = Session(settings, Packed.open(Path(task["data"])), identity["seed"], device)
+    settings = identity["settings"]
+    if is_from_library(settings["model"]):
+        library.describe(settings["model"])  # imports timm, which is no part of the run's time
+    device = choose_device(task["device"], threads, settings["precision"], settings["gpu_speedups"])
+    session = Session(task, Packed.open(Path(task["data"])), device, requests)
     checkpoints.resume(session)
     with closing(Monitor(task["name"], run.tensorboard, session.history, session.total_steps)) as monitor:
         fit(session, checkpoints, monitor)
@@ -67,11 +71,13 @@ def _train(task: Task, run: RunFolder, checkpoints: Checkpoints, threads: int) -
         "train_seconds": seconds,
         "epochs": session.history.epochs,
         "trace": session.history.trace,
+        "untrained_examples": session.untrained_examples,
         "best_epoch": session.stopping.best_epoch,
         "allocations": allocations,
     }
-    run.evaluation.unlink(missing_ok=True)  # of a model that the user deleted
+    run.evaluation.unlink(missing_ok=True)  # these two are of a model that the user deleted
+    shutil.rmtree(run.labelled, ignore_errors=True)
     write_json(run.record, record)
-    write_bytes(run.model, serialise(session.classifier))
+    write_bytes(run.model, serialise(session.finished_classifier()))
     kept = f", keeping the weights of epoch {record['best_epoch']}" if record["best_epoch"] else ""
     log.info(f"{task['name']}: trained in {seconds:.1f} s{kept}")

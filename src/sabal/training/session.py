@@ -4,44 +4,69 @@ import math
 import time
 from collections.abc import Iterator
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 import torch
-from torch import Tensor
+from numpy.typing import NDArray
+from torch import Tensor, nn
 
-from sabal.data.packed import TRAIN, VAL, Packed
-from sabal.models.classifier import Classifier, ModelSpec
+from sabal.data.packed import TRAIN, VAL, Packed, Rows
+from sabal.files import read_sources
+from sabal.jobs import Task
+from sabal.models.classifier import Classifier
 from sabal.models.devices import Device
-from sabal.models.inference import batch_size_for
+from sabal.models.inference import batch_size_for, probabilities
 from sabal.models.provenance import describe_allocation
+from sabal.signals import Requests
 from sabal.study.settings import Settings
 from sabal.training.augmentation import Augmentation
 from sabal.training.batches import Batches
 from sabal.training.history import History
-from sabal.training.losses import Criterion
+from sabal.training.losses import make_criterion
 from sabal.training.optimizer import Optimizer
+from sabal.training.preparing import initial_classifier
+from sabal.training.probe import Probe, features_of
+from sabal.training.randomness import random_state, restore_random_state
 from sabal.training.stopping import EarlyStopping
+from sabal.training.store import Store
 
 
 class Session:
-    def __init__(self, settings: Settings, data: Packed, seed: int, device: Device) -> None:
+    def __init__(self, task: Task, data: Packed, device: Device, requests: Requests) -> None:
         self._started = time.perf_counter()
         self._earlier_allocations: list[dict[str, Any]] = []
-        self.settings, self.seed, self.device = settings, seed, device
-        self.classifier = device.place(Classifier(model_spec(settings, data), seed))
-        self.network = self.classifier.network
+        self.settings = settings = Settings.model_validate(task["identity"]["settings"])
+        self.seed, self.device = task["identity"]["seed"], device
+        code = {role: read_sources(Path(folder)) for role, folder in task["own_code"].items()}
+        weights = task["weights"] and Path(task["weights"])
+        self.classifier = device.place(initial_classifier(settings, data, self.seed, code.get("model", {}), weights))
+        self.untrained_examples = probabilities(self.classifier, data.images, data.examples()).tolist()
 
-        scaling = self.classifier.scaling
+        # What the loop trains, and on what: the network on images, or only its last layer on features.
+        self.network: nn.Module = self.classifier.network
+        inputs: NDArray[Any] = data.images
+        shrink: nn.Module = self.classifier.shrink
+        scaling: nn.Module = self.classifier.scaling
+        if settings.freeze:
+            basis = [device.describe(), task["identity"]["code"], str(torch.__version__)]
+            inputs = features_of(self.classifier, data, Path(task["features"]), basis, requests)
+            self.network = Probe(self.classifier, inputs, data).to(device.kind)
+            shrink = scaling = nn.Identity()
+
+        def batches(rows: Rows, size: int, drop_last: bool) -> Batches:
+            labels = torch.from_numpy(data.labels[rows]).to(device.kind)
+            return Batches(Store(inputs, rows, labels.device, shrink), labels, size, scaling, drop_last)
+
         rows = data.rows(TRAIN) if settings.holdout else data.rows(TRAIN, VAL)
-        self.train = Batches(data, rows, settings.batch_size, scaling, settings.drop_last)
-        self.val = None
-        if settings.holdout:
-            self.val = Batches(data, data.rows(VAL), batch_size_for(data.about["shape"]), scaling)
+        self.train = batches(rows, settings.batch_size, settings.drop_last)
+        self.val = batches(data.rows(VAL), batch_size_for(data.about["shape"]), False) if settings.holdout else None
 
         assert settings.epochs is not None, "the plan settles the number of epochs"
         self.total_steps = math.ceil(round(settings.epochs * self.train.per_epoch, 6)) or 1
-        self.criterion = Criterion(settings)
-        self.optimizer = Optimizer(self.network, settings, self.total_steps, device)
+        self.criterion = make_criterion(settings, data.classes, data.labels[rows], code.get("loss", {})).to(device.kind)
+        parameters = [*self.criterion.parameters(), *self.network.parameters()]
+        self.optimizer = Optimizer(parameters, settings, self.total_steps, device)
         self.history = History(self.train.per_epoch, device)
         self.stopping = EarlyStopping(settings.patience)
 
@@ -52,9 +77,14 @@ class Session:
     def remaining_batches(self) -> Iterator[tuple[Tensor, Tensor]]:
         """Of the current epoch, which a resumed run enters in the middle and a short run leaves early."""
         history, settings = self.history, self.settings
-        augmentation = Augmentation(settings.flip, settings.shift)
+        augmentation = Augmentation(settings.flip, settings.shift or 0, settings.flip_vertical)
         batches = self.train.shuffled((self.seed, len(history.epochs)), augmentation, history.running.steps)
         return islice(batches, self.total_steps - history.steps)
+
+    def finished_classifier(self) -> Classifier:
+        if isinstance(self.network, Probe):
+            self.network.install(self.classifier)
+        return self.classifier
 
     def allocations(self) -> list[dict[str, Any]]:
         """Where the run has been trained and for how long: one entry, and another for each resumption."""
@@ -63,29 +93,13 @@ class Session:
 
     def state_dict(self) -> dict[str, Any]:
         state = {name: part.state_dict() for name, part in self._parts().items()}
-        random = {"cpu": torch.get_rng_state()}  # for dropout; the batches need none
-        if self.device.kind == "cuda":
-            random["cuda"] = torch.cuda.get_rng_state()
-        return state | {"random": random, "allocations": self.allocations()}
+        return state | {"random": random_state(self.device.kind), "allocations": self.allocations()}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         for name, part in self._parts().items():
             part.load_state_dict(state[name])
         self._earlier_allocations = state["allocations"]
-        torch.set_rng_state(state["random"]["cpu"])
-        if self.device.kind == "cuda" and "cuda" in state["random"]:
-            torch.cuda.set_rng_state(state["random"]["cuda"])
+        restore_random_state(state["random"], self.device.kind)
 
     def _parts(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ("network", "optimizer", "history", "stopping")}
-
-
-def model_spec(settings: Settings, data: Packed) -> ModelSpec:
-    channels = data.about["shape"][2]
-    mean, std = {
-        "unit": ([0.0] * channels, [1.0] * channels),
-        "symmetric": ([0.5] * channels, [0.5] * channels),
-        "standard": (data.about["mean"], data.about["std"]),
-    }[settings.scaling]
-    outputs = 1 if settings.loss == "binary" else len(data.classes)
-    return ModelSpec(settings.model, settings.model_args, data.classes, outputs, data.about["shape"], mean, std)
+        return {name: getattr(self, name) for name in ("network", "criterion", "optimizer", "history", "stopping")}

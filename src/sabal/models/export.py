@@ -1,0 +1,37 @@
+"""A model as an ONNX file, with its normalisation inside and its class names in the metadata."""
+
+import json
+import logging
+import warnings
+from pathlib import Path
+
+import torch
+
+from sabal.errors import SabalError
+from sabal.files import write_bytes
+from sabal.models.classifier import Classifier
+
+
+def export_onnx(classifier: Classifier, file: Path) -> None:
+    spec = classifier.spec
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            program = torch.onnx.export(
+                classifier.eval(),
+                (torch.zeros(2, *spec.shape, dtype=torch.uint8),),
+                input_names=["images"],
+                output_names=["probabilities"],
+                dynamic_shapes=({0: "batch"},),
+                dynamo=True,
+                verbose=False,
+            )
+    except torch.onnx.OnnxExporterError as error:
+        reason = str(error.__cause__ or error).strip().partition("\n")[0]
+        raise SabalError(f"{spec.model} cannot be expressed in ONNX: {reason}") from None
+    assert program is not None
+    for node in program.model.graph.all_nodes():
+        node.metadata_props.clear()  # stack traces, with the paths of this machine
+    about = {"classes": spec.classes, "shape": spec.shape, "ranges": spec.ranges, "mean": spec.mean, "std": spec.std}
+    program.model.metadata_props.update({name: json.dumps(value) for name, value in about.items()})
+    write_bytes(file, program.model_proto.SerializeToString())

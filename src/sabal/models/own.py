@@ -1,0 +1,95 @@
+"""Importing and calling a user's own model or loss."""
+
+import atexit
+import importlib.util
+import inspect
+import shutil
+import sys
+import tempfile
+from contextlib import chdir, redirect_stdout, suppress
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from sabal.errors import OWN_CODE_FOLDER, SabalError, suggest
+from sabal.files import key_of
+
+
+def construct(
+    reference: str, sources: dict[str, str], offered: dict[str, Any], given: dict[str, Any], role: str
+) -> Any:
+    """Calls file.py:Name with the user's arguments, and with those of `offered` that it names."""
+    file, _, name = reference.rpartition(":")
+    folder, seed = _scratch() / key_of(sources), torch.initial_seed()
+    folder.mkdir(exist_ok=True)
+    # Whatever else the file does as it is imported must not touch the user's files, their output or the run's seed.
+    with chdir(folder), redirect_stdout(sys.stderr):
+        try:
+            with torch.random.fork_rng([]):
+                members = vars(_import(folder, file, sources))
+            made = _call(reference, members.get(name), members, offered, given, role)
+        except SystemExit:
+            raise SabalError(f'{file} exits when imported; put its script under if __name__ == "__main__":') from None
+        except FileNotFoundError as error:
+            advice = "only Python files go with a model. To start from saved weights, use the setting weights"
+            raise SabalError(f"{file} opens {error.filename}, but {advice}") from None
+        except ImportError as error:
+            advice = "It can import installed packages, and files in its folder as in `from layers import Block`"
+            raise SabalError(f"{file}: {error}. {advice}") from None
+    if torch.initial_seed() != seed:
+        raise SabalError(f"{reference} calls torch.manual_seed, which would make every seed's run alike; remove that")
+    return made
+
+
+def _call(
+    reference: str, maker: Any, members: dict[str, Any], offered: dict[str, Any], given: dict[str, Any], role: str
+) -> Any:
+    if not (inspect.isclass(maker) or inspect.isfunction(maker)):
+        file, _, name = reference.rpartition(":")
+        defined = [key for key, value in members.items() if inspect.isclass(value) or inspect.isfunction(value)]
+        raise SabalError(f'{file} has no class "{name}"; {suggest(name, defined)}')
+    signature = inspect.signature(maker)
+    arguments = {key: value for key, value in offered.items() if key in signature.parameters} | given
+    if "weight" in offered and "weight" not in arguments:
+        raise SabalError(f"{reference} has no argument called weight, so it cannot use class_weights")
+    if role == "loss" and inspect.isfunction(maker):
+        with suppress(TypeError):
+            signature.bind("outputs", "labels", **arguments)
+            return partial(maker, **arguments)  # it is the loss itself, and does not make one
+    try:
+        signature.bind(**arguments)
+    except TypeError as error:
+        raise SabalError(
+            f"{reference}{signature}: {error}. Set its arguments with {role}_args; "
+            f"sabal supplies {', '.join(offered)} to arguments of those names"
+        ) from None
+    return maker(**arguments)
+
+
+@cache
+def _scratch() -> Path:
+    folder = tempfile.mkdtemp(prefix=OWN_CODE_FOLDER)
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return Path(folder)
+
+
+def _import(folder: Path, file: str, sources: dict[str, str]) -> Any:
+    """Runs of one job may each have a layers.py of their own, so no earlier one's modules stay importable."""
+    for name, text in sources.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text, encoding="utf-8", errors="surrogateescape")
+    for top in {name.split("/")[0].removesuffix(".py") for name in sources}:
+        known = vars(sys.modules[top]) if top in sys.modules else {}
+        if str(_scratch()) in str(known.get("__file__") or known.get("__path__")):
+            for loaded in [name for name in sys.modules if name.partition(".")[0] == top]:
+                del sys.modules[loaded]
+    sys.path[:] = [str(folder), *(entry for entry in sys.path if entry != str(folder))]
+    importlib.invalidate_caches()
+
+    spec = importlib.util.spec_from_file_location(f"sabal_own_{folder.name}", folder / file)
+    assert spec and spec.loader
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module

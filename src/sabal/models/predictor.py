@@ -1,0 +1,97 @@
+"""Labelling image files with a trained model."""
+
+import os
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from sabal.data.decoding import Decoded, Preparation, Unreadable, decode, widest
+from sabal.data.items import Location
+from sabal.errors import SabalError
+from sabal.models.classifier import Classifier
+from sabal.models.inference import batch_size_for, probabilities
+from sabal.models.model_file import load_classifier
+from sabal.parallel import ordered_map
+from sabal.study.listing import list_folder
+from sabal.study.lookup import find_model
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """For a file that cannot be read, `predicted` is None and `note` says why."""
+
+    file: str
+    predicted: str | None
+    confidence: float | None
+    probabilities: dict[str, float]
+    note: str
+
+
+class Predictor:
+    def __init__(self, classifier: Classifier) -> None:
+        self.classifier = classifier
+        self.classes = classifier.spec.classes
+        height, width, channels = classifier.spec.shape
+        self._preparation = Preparation(height, width, channels, classifier.spec.ranges)
+
+    @classmethod
+    def open(cls, model: str | os.PathLike[str], device: str, trust_code: bool) -> "Predictor":
+        return cls(load_classifier(find_model(os.fspath(model)), trust_code).to(device))
+
+    def predict(self, *paths: str | os.PathLike[str] | list[str] | list[Path]) -> Iterator[Prediction]:
+        """For each file, and each image in each folder and below it, in order."""
+        files = []
+        for path in (os.fspath(each) for some in paths for each in (some if isinstance(some, list) else [some])):
+            if not Path(path).exists():
+                raise SabalError(f"there is no file or folder {path}")
+            found = (
+                [str(Path(path, name)) for name in list_folder(Path(path)).images] if Path(path).is_dir() else [path]
+            )
+            if not found:
+                raise SabalError(f"{path} holds no images")
+            files += found
+        return self.label(files)
+
+    def prepare(self, file: str | os.PathLike[str]) -> NDArray[np.uint8]:
+        """A file's pixels as training would have packed them: height × width × channels."""
+        image = self._read(os.fspath(file))
+        if isinstance(image, str):
+            raise SabalError(f"{file}: {image}")
+        return image.pixels
+
+    def label(self, files: Iterable[str]) -> Iterator[Prediction]:
+        """Decodes one batch while the network works on another. Pillow's decoders run in parallel in threads."""
+        size, threads = batch_size_for(self.classifier.spec.shape), torch.get_num_threads()
+        remaining = iter(files)
+        batches = iter(lambda: list(islice(remaining, size)), [])
+        with ThreadPoolExecutor(threads) as pool:
+            for batch in ordered_map(
+                pool, lambda names: [(name, self._read(name)) for name in names], batches, threads
+            ):
+                pixels = np.array([image.pixels for _, image in batch if isinstance(image, Decoded)])
+                rows = iter(probabilities(self.classifier, pixels, np.arange(len(pixels))).tolist())
+                for file, image in batch:
+                    if isinstance(image, str):
+                        yield Prediction(file, None, None, {}, image)
+                    else:
+                        shares = dict(zip(self.classes, next(rows), strict=True))
+                        best = max(shares, key=shares.__getitem__)
+                        yield Prediction(file, best, shares[best], shares, image.note)
+
+    def _read(self, file: str) -> Decoded | str:
+        try:
+            image = decode(Location(file).read(), self._preparation)
+        except Unreadable as why:
+            return str(why)
+        known = self._preparation.ranges
+        if image.ranges.keys() - known.keys():
+            return "deeper than 8 bits, unlike the model's training images, so its scale is unknown"
+        if widest(known, image.ranges) != known:
+            return replace(image, note="brighter or darker than any training image, and clipped")
+        return image

@@ -1,0 +1,48 @@
+"""The model that a run starts from."""
+
+from itertools import combinations
+from pathlib import Path
+
+from sabal.data.packed import Packed
+from sabal.models import library
+from sabal.models.classifier import Classifier, ModelSpec
+from sabal.models.pretrained import load_starting_weights
+from sabal.study.architectures import is_from_library
+from sabal.study.settings import Settings
+from sabal.training.randomness import seed_all
+
+
+def initial_classifier(
+    settings: Settings, data: Packed, seed: int, code: dict[str, str], weights: Path | None
+) -> Classifier:
+    """Made on the CPU, so that it starts alike on every device."""
+    mean, std = _normalisation(settings, data)
+    outputs = 1 if settings.loss == "binary" else len(data.classes)
+    shape, ranges = data.about["shape"], data.about["ranges"]
+    seed_all(seed)
+    classifier = Classifier(
+        ModelSpec(
+            settings.model, settings.model_args, data.classes, outputs, shape, mean, std, ranges, code, _views(settings)
+        )
+    )
+    if weights:
+        load_starting_weights(classifier.network, settings.model, weights)
+    return classifier
+
+
+def _views(settings: Settings) -> list[list[int]]:
+    """The mirror images that training has shown the network."""
+    dimensions = [dimension for dimension, used in ((2, settings.flip_vertical), (3, settings.flip)) if used]
+    views = [list(view) for count in (1, 2) for view in combinations(dimensions, count)]
+    return views if settings.average_flips else []
+
+
+def _normalisation(settings: Settings, data: Packed) -> tuple[list[float], list[float]]:
+    if settings.scaling == "model":
+        about = library.describe(settings.model)
+        return list(about["mean"]), list(about["std"])
+    channels = 3 if is_from_library(settings.model) else data.about["shape"][2]
+    if settings.scaling == "standard":
+        copies = channels // data.about["shape"][2]
+        return data.about["mean"] * copies, data.about["std"] * copies
+    return ([0.0] * channels, [1.0] * channels) if settings.scaling == "unit" else ([0.5] * channels, [0.5] * channels)

@@ -1,0 +1,24 @@
+rule predict:
+    """Labels some shards of a collection."""
+    input:
+        earlier_jobs,
+    output:
+        touch(RECEIPT),
+    log:
+        LOG,
+    wildcard_constraints:
+        job="predict-[^/]+",
+    retries: RETRIES
+    container:
+        image
+    threads: 8
+    resources:
+        mem_mb=memory,
+        runtime=120,
+        checked=checked_attempt,
+        gpu=gpus,
+    params:
+        command=command,
+        device=device,
+    shell:
+        RUN_SCRIPT + " --device {params.device}"
