@@ -8,6 +8,9 @@ import time
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+from PIL import Image
+
 PROJECT = Path(__file__).resolve().parents[1]
 SNAKEMAKE = [sys.executable, "-m", "snakemake", "--cores", "all"]
 
@@ -27,6 +30,19 @@ def run_study(folder: Path, config: dict[str, Any]) -> list[dict[str, str]]:
     timed(*SNAKEMAKE, "--directory", folder)
     with (folder / "results" / "summary.csv").open() as summary:
         return list(csv.DictReader(summary))
+
+
+def small_pngs(root: Path, count: int) -> None:
+    """Distinct 32×32 colour images in ten classes: a smooth pattern for each class, with noise."""
+    random = np.random.default_rng(0)
+    for label in range(10):
+        (root / str(label)).mkdir(parents=True)
+        pattern = np.asarray(Image.fromarray(random.integers(0, 224, (4, 4, 3), np.uint8)).resize((32, 32))).clip(
+            0, 223
+        )
+        for number in range(count // 10):
+            pixels = pattern + random.integers(0, 32, pattern.shape, np.uint8)
+            Image.fromarray(pixels).save(root / str(label) / f"{number}.png", compress_level=1)
 
 
 def verdict(*goals: tuple[str, bool]) -> None:

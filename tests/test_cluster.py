@@ -10,9 +10,11 @@ from pathlib import Path
 
 import pytest
 from local_cluster import local_cluster, missing, wait_until
-from studies import BASE_CONFIG, StudyFolder, once_for_all_workers, require
+from sources import named, write
+from studies import BASE_CONFIG, StudyFolder, once_for_all_workers, read_csv, require
 
 from sabal.files import file_sha256, read_json, write_json
+from sabal.study.code import PROJECT
 
 PROFILE = ("--profile", "slurm")
 HASTE = (*PROFILE, "--seconds-between-status-checks", "2", "--slurm-init-seconds-before-status-checks", "2")
@@ -138,7 +140,9 @@ def test_job_that_cannot_use_its_gpu_fails_at_once_and_is_not_resubmitted(study,
     del study.environment["SABAL_DEVICE"]
     study.edit("seeds: [0]", "seeds: [0, 1]")
     output = study.run(*HASTE, succeeds=False)
-    assert re.search(r"(?s)plain/seed-1: the GPU cannot be used.*card and driver.*built for CUDA.*device: cpu", output)
+    assert re.search(
+        r"(?s)Failed: [^\n]*seed-1: the GPU cannot be used.*card and driver.*built for CUDA.*device: cpu", output
+    )
     assert [(job["rule"], job["TresPerJob"]) for job in cluster.jobs(study.path) if "TresPerJob" in job] == [
         ("train", "gres:gpu:1")
     ]
@@ -182,6 +186,26 @@ def test_queued_job_keeps_its_plan_through_edits_and_its_controllers_death(study
     )
     assert "2 runs: 2 cached" in next(study.path.glob("sabal-controller-*.out")).read_text()
     assert study.weights() == original and len(cluster.jobs(study.path, "train")) == 1
+
+
+def test_own_images_code_and_weights_are_reached_wherever_they_lie(study, cluster, tmp_path):
+    write(tmp_path / "lab/photos", named("cat"))
+    write(tmp_path / "archive", named("dog"))
+    (tmp_path / "lab/photos/dog").symlink_to(tmp_path / "archive/dog")
+    shutil.copytree(PROJECT / "examples/own-model", tmp_path / "code")
+    shutil.copy(study.path / study.summary()[1]["run_dir"] / "model.safetensors", tmp_path / "lab")
+    (study.path / "config.yaml").write_text(
+        "datasets: {pets: {source: ../lab/photos, size: 28}, shoes: {source: fashion-sample, classes: [Bag, Coat]}}\n"
+        "experiments:\n"
+        "  mine: {dataset: pets, recipe: mlp, model: '../code/my_net.py:Net'}\n"
+        "  again: {dataset: shoes, recipe: probe, model: fast, weights: ../lab/model.safetensors, epochs: 1}\n"
+        "predict: {survey: {source: ../lab/photos, experiment: mine}}\n"
+    )
+    study.run(*HASTE)
+    assert len(study.summary()) == 2 and len(cluster.jobs(study.path, "predict")) == 1
+    assert [
+        row["file"] for row in read_csv(study.path / "results/predictions/survey.csv") if row["predicted"]
+    ] == named("cat", "dog")
 
 
 def test_two_failures_before_the_script_starts_end_the_tries(study, cluster):

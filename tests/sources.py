@@ -1,0 +1,58 @@
+"""Making folders of images, and packing them as the preprocess stage does."""
+
+import io
+import zlib
+
+import numpy as np
+from PIL import Image
+from studies import read_csv
+
+from sabal.data.packed import Packed
+from sabal.data.preprocess import preprocess
+from sabal.files import read_json
+from sabal.study.config import Labels
+
+
+def pixels_for(name, shape=(8, 8, 3)):
+    """Noise that depends on `name`, around a brightness that depends on its folder."""
+    level = 40 + zlib.crc32(str(name).rpartition("/")[0].rpartition("/")[2].encode()) % 150
+    return np.random.default_rng(zlib.crc32(str(name).encode())).integers(level - 40, level + 40, shape, np.uint8)
+
+
+def encoded(image, kind="png", **options):
+    buffer = io.BytesIO()
+    (Image.fromarray(image) if isinstance(image, np.ndarray) else image).save(buffer, kind, **options)
+    return buffer.getvalue()
+
+
+def write(root, names, shape=(8, 8, 3)):
+    """`names` is a list, or a dict of each file's content."""
+    for name in names:
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_bytes(names[name] if isinstance(names, dict) else encoded(pixels_for(name, shape)))
+    return root
+
+
+def named(*folders, count=10):
+    return [f"{folder}/{number}.png" for folder in folders for number in range(count)]
+
+
+def packed(source, labels=None, threads=1, **settings):
+    """The packed data, with `manifest` by file and `notes` as one text."""
+    cache = source.parent / "cache"
+    wanted = {"source": "own", "size": None, "classes": None, "val": None, "test": None, "seed": 0} | settings
+    wanted["labels"] = labels and Labels(**labels | {"file": str(labels["file"])}).model_dump()
+    task = {"name": "d", "preparation": wanted, "source": source, "parent": cache, "pointer": cache / "pointer"}
+    preprocess(task, threads)
+    data = Packed.open(cache / read_json(cache / "pointer"))
+    vars(data)["manifest"] = {row["file"]: row for row in read_csv(data.folder / "manifest.csv")}
+    vars(data)["notes"] = "\n".join(data.about["notes"])
+    return data
+
+
+def column(data, name):
+    return {file: row[name] for file, row in data.manifest.items()}
+
+
+def image_of(data, file):
+    return data.images[data.files().index(file)]

@@ -1,0 +1,275 @@
+"""Pretrained networks, users' own code, class weights and data larger than memory."""
+
+import hashlib
+
+import numpy as np
+import pytest
+import safetensors.torch
+import timm
+import torch
+import torchvision
+from grid_search import search
+from sources import encoded, named, packed, pixels_for, write
+from studies import pack, task_for
+
+import sabal
+from sabal import trust
+from sabal.data.packed import TEST
+from sabal.errors import SabalError
+from sabal.files import read_json, read_sources
+from sabal.jobs import explain
+from sabal.models import library
+from sabal.models.fetch_weights import fetch_weights
+from sabal.models.inference import probabilities
+from sabal.models.model_file import load_classifier
+from sabal.models.pretrained import load_starting_weights
+from sabal.signals import Requests
+from sabal.study.architectures import ARCHITECTURES
+from sabal.study.recipes import with_overrides
+from sabal.training import probe, store
+from sabal.training.losses import make_criterion
+from sabal.training.run import train
+
+NET = """
+from torch import nn
+import layers
+
+class Net(nn.Module):
+    def __init__(self, num_classes, hidden=8):
+        super().__init__()
+        self.first, self.last = layers.first(hidden), nn.Linear(hidden, num_classes)
+
+    def forward(self, x):
+        return self.last(self.first(x.view(len(x), -1)).relu())
+"""
+LAYERS = "from torch import nn\nfirst = nn.LazyLinear\n"
+
+
+def trained(folder, data, recipe, files=None, start=None, **settings):
+    task = task_for(folder, data, recipe, **settings) | {"weights": start}
+    if files:
+        source = write(folder / "code", {name: text.encode() for name, text in files.items()})
+        task["own_code"] = {role: source for role in ("model", "loss") if ".py:" in settings.get(role, "")}
+    train(task, 1, Requests())
+    return load_classifier(folder / "model.safetensors", trust_code=True)
+
+
+def accuracy(classifier, data):
+    rows = data.rows(TEST)
+    return np.mean(probabilities(classifier, data.images, rows).argmax(1) == data.labels[rows])
+
+
+def fetched(tmp_path, model, source="pretrained", mirror=None, sha256=None):
+    file = tmp_path / "cache/weights.safetensors"
+    fetch_weights({"model": model, "source": source, "mirror": mirror, "sha256": sha256, "file": file})
+    return file
+
+
+@pytest.mark.parametrize(("model", "side", "channels"), [("test_resnet", 32, 1), ("test_vit", 48, 3)])
+def test_finetune_starts_from_the_mirrors_weights_with_their_own_normalisation(tmp_path, server, model, side, channels):
+    original = timm.create_model(model)
+    server.answer = lambda request: request.reply(safetensors.torch.save(original.state_dict()))
+    start = fetched(tmp_path, model, mirror=server.url)
+    assert server.requested == [f"/{original.pretrained_cfg['hf_hub_id']}/model.safetensors"]
+    data = pack(tmp_path, (side, side, channels))
+    classifier = trained(tmp_path / "run", data, "finetune", start=start, model=model, epochs=1, lr=1e-9)
+    assert (classifier.spec.mean, classifier.spec.std) == tuple(
+        list(original.pretrained_cfg[key]) for key in ("mean", "std")
+    )
+    first = original.pretrained_cfg["first_conv"]
+    torch.testing.assert_close(classifier.network.get_submodule(first).weight, original.get_submodule(first).weight)
+
+
+def test_torchvision_weights_are_opened_only_with_their_official_hash(tmp_path, monkeypatch):
+    model, original = "torchvision/squeezenet1_1", torchvision.models.squeezenet1_1()
+    (folder := tmp_path / "mirror/torchvision").mkdir(parents=True)
+    about = library.describe(model)
+    torch.save(original.state_dict(), file := folder / about["url"].rpartition("/")[2])
+    with pytest.raises(SabalError, match="differs from the original"):
+        fetched(tmp_path, model, mirror=str(folder.parent))
+    file = file.rename(folder / f"net-{hashlib.sha256(file.read_bytes()).hexdigest()[:8]}.pth")
+    monkeypatch.setattr(library, "describe", lambda _: about | {"url": f"https://unused.invalid/{file.name}"})
+    start = fetched(tmp_path, model, mirror=str(folder.parent))
+    classifier = trained(
+        tmp_path / "run", pack(tmp_path, (32, 32, 3)), "finetune", start=start, model=model, epochs=1, lr=1e-9
+    )
+    torch.testing.assert_close(classifier.network.features[0].weight, original.features[0].weight)
+
+
+@pytest.mark.parametrize(
+    ("model", "message"),
+    [
+        ("resnet81", 'unknown model "resnet81"; did you mean "resnet'),
+        ("resnet18.a1_in2k", '"resnet18.a1_in1k"'),
+        ("torchvision/alexnett", '"alexnet"'),
+    ],
+)
+def test_unknown_network_gets_a_suggestion(tmp_path, model, message):
+    with pytest.raises(SabalError, match=message):
+        fetched(tmp_path, model)
+
+
+def test_weights_of_another_network_are_refused(tmp_path):
+    safetensors.torch.save_model(timm.create_model("test_vit"), str(tmp_path / "w.safetensors"))
+    with pytest.raises(SabalError, match=r"do not fit test_resnet.*conv1\.0\.weight is missing"):
+        load_starting_weights(timm.create_model("test_resnet"), "test_resnet", tmp_path / "w.safetensors")
+
+
+def test_probe_trains_only_the_head_on_features_computed_once(tmp_path, monkeypatch):
+    safetensors.torch.save_model(original := timm.create_model("test_resnet"), str(start := tmp_path / "w.safetensors"))
+    data, calls, compute = pack(tmp_path, (32, 32, 3), noise=10), [], probe._compute
+    monkeypatch.setattr(probe, "_compute", lambda *arguments: calls.append(compute(*arguments)))
+    for seed in (0, 1):
+        classifier = trained(tmp_path / str(seed), data, "probe", start=start, model="test_resnet", seed=seed)
+        assert accuracy(classifier, data) == read_json(tmp_path / f"{seed}/run.json")["epochs"][-1]["val_accuracy"] == 1
+        for name, value in classifier.network.state_dict().items():
+            assert name.startswith("fc.") or torch.equal(value, original.state_dict()[name])
+    assert len(calls) == 1
+
+
+def test_averaged_flips_give_a_mirrored_image_the_same_answer(tmp_path):
+    data, rows = pack(tmp_path), np.arange(5)
+    for average in (False, True):
+        classifier = trained(tmp_path / str(average), data, "finetune", model="mlp", epochs=1, average_flips=average)
+        upright = probabilities(classifier, data.images, rows)
+        for mirrored in (data.images[:, ::-1], data.images[:, :, ::-1]):
+            assert np.allclose(probabilities(classifier, mirrored.copy(), rows), upright, atol=1e-6) == average
+
+
+def test_finetunes_rate_suits_the_network():
+    assert [
+        with_overrides("finetune", {"model": name}).lr
+        for name in ("resnet50", "torchvision/resnet50", "vit_base_patch16_224")
+    ] == [0.002, 0.0006, 0.0001]
+
+
+@pytest.mark.parametrize("recipe", ["fast", "lenet", "finetune", "probe"])
+def test_own_model_trains_under_any_recipe(tmp_path, recipe):
+    data = pack(tmp_path, (6, 6, 3), noise=10)
+    files = {"net.py": NET, "layers.py": LAYERS}
+    classifier = trained(
+        tmp_path / "run", data, recipe, files, model="net.py:Net", model_args={"hidden": 32}, epochs=30
+    )
+    assert accuracy(classifier, data) == 1 and classifier.network.last.in_features == 32
+
+
+def test_two_models_in_one_job_each_import_their_own_files(tmp_path):
+    other = LAYERS + "first = lambda size: nn.Sequential(nn.LazyLinear(size), nn.Tanh())"
+    for name, layers in (("LazyLinear", LAYERS), ("Sequential", other), ("LazyLinear", LAYERS)):
+        found = trained(
+            tmp_path / name, pack(tmp_path), "mlp", {"net.py": NET, "layers.py": layers}, model="net.py:Net", epochs=1
+        )
+        assert type(found.network.first).__name__ in name
+
+
+def test_script_at_the_top_of_a_file_changes_no_seed_file_or_output(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    script = "import torch; torch.manual_seed(42); print('hello'); torch.save(1, 'mine.pt')\n"
+    for name, net in (("plain", NET), ("script", script + NET)):
+        trained(tmp_path / name, pack(tmp_path), "mlp", {"net.py": net, "layers.py": LAYERS}, model="net.py:Net")
+    plain, scripted = (
+        safetensors.torch.load_file(tmp_path / name / "model.safetensors") for name in ("plain", "script")
+    )
+    torch.testing.assert_close(scripted, plain, rtol=0, atol=0)
+    assert not (tmp_path / "mine.pt").exists() and not capsys.readouterr().out
+
+
+def test_error_in_own_code_shows_its_own_lines_alone(tmp_path):
+    with pytest.raises(AttributeError) as error:
+        trained(
+            tmp_path,
+            pack(tmp_path),
+            "mlp",
+            {"net.py": NET, "layers.py": "import torch\ntorch.nn.Relu"},
+            model="net.py:Net",
+        )
+    assert explain(error.value).splitlines()[1:] == [
+        "  net.py, line 3: import layers",
+        "  layers.py, line 2: torch.nn.Relu",
+    ]
+
+
+def test_code_in_a_model_file_runs_only_when_trusted(tmp_path):
+    trained(tmp_path / "run", pack(tmp_path), "mlp", {"net.py": NET, "layers.py": LAYERS}, model="net.py:Net", epochs=1)
+    with pytest.raises(SabalError, match=r"carries Python code \(layers\.py, net\.py\).*--trust-code"):
+        sabal.load(tmp_path / "run")
+    trust.remember(read_sources(tmp_path / "run/code"))
+    assert sabal.load(tmp_path / "run").classes == ["a", "b", "c"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("layers.first(hidden)", "nn.Linear(784, hidden)", r"fails for images of 1 × 12 × 12 .*2x144 and 784x8"),
+        (
+            "nn.Linear(hidden, num_classes)",
+            "nn.Linear(hidden, 10)",
+            r"returns shape \(2, 10\).*expected shape \(2, 3\)",
+        ),
+        (".relu())", ".relu()).softmax(1)", "remove its last softmax"),
+        ("class Net", "class Nett", 'no class "Net"; did you mean "Nett"'),
+        ("hidden=8", "hidden", "missing a required argument: 'hidden'. Set its arguments with model_args"),
+        ("import layers", "import absent", "No module named 'absent'. It can import installed packages"),
+        (".relu())", ".relu()).squeeze()", "for a batch of 1"),
+        (".relu())", ".relu() + nn.functional.dropout(x.new_ones(8)))", "random answers in evaluation mode"),
+        ("import layers", "import layers, sys; sys.exit()", "exits when imported"),
+        ("import layers", "import layers; open('w.pt')", "opens w.pt, but only Python files go with a model"),
+        ("super().__init__()", "super().__init__(); __import__('torch').manual_seed(9)", "calls torch.manual_seed"),
+    ],
+)
+def test_model_that_breaks_the_contract_is_told_how(tmp_path, old, new, message):
+    with pytest.raises(SabalError, match=message):
+        trained(
+            tmp_path / "run",
+            pack(tmp_path),
+            "mlp",
+            {"net.py": NET.replace(old, new), "layers.py": LAYERS},
+            model="net.py:Net",
+        )
+
+
+def test_own_loss_gets_its_arguments_and_must_give_one_number(tmp_path):
+    code = (
+        "import torch.nn.functional as F\ndef Loss(o, y, sign, how): return sign * F.cross_entropy(o, y, reduction=how)"
+    )
+    data, settings = pack(tmp_path), {"files": {"loss.py": code}, "loss": "loss.py:Loss"}
+    assert (
+        accuracy(trained(tmp_path / "a", data, "mlp", loss_args={"sign": -1, "how": "mean"}, **settings), data) < 1 / 3
+    )
+    with pytest.raises(SabalError, match=r"returns shape \(64,\); expected a tensor of one number"):
+        trained(tmp_path / "b", data, "mlp", loss_args={"sign": 1, "how": "none"}, **settings)
+
+
+@pytest.mark.parametrize(("weights", "expected"), [("balanced", 0.5), ({"rare": 10}, 10 / 110), (None, 1 / 101)])
+def test_class_weights_set_the_answer_for_images_that_look_alike(weights, expected):
+    labels = np.array([0] * 100 + [1])
+    criterion = make_criterion(with_overrides("mlp", {"class_weights": weights}), ["common", "rare"], labels, {})
+    logits = torch.tensor([1 - expected, expected]).log().requires_grad_()
+    criterion(logits.expand(101, 2), torch.from_numpy(labels)).backward()
+    assert logits.grad.abs().max() < 1e-6
+
+
+@pytest.mark.parametrize("recipe", ["fast", "lenet"])
+def test_streamed_data_gives_the_weights_of_resident_data(tmp_path, monkeypatch, recipe):
+    data = pack(tmp_path, (90, 100, 3), count=150)
+    settings = {"epochs": 1.5, "batch_size": 16, "flip": True, "flip_vertical": True, "shift": 2, "holdout": True}
+    trained(tmp_path / "resident", data, recipe, **settings)
+    monkeypatch.setattr(store, "MOST_RESIDENT_BYTES", 0)
+    trained(tmp_path / "streamed", data, recipe, **settings)
+    assert len({(tmp_path / name / "model.safetensors").read_bytes() for name in ("resident", "streamed")}) == 1
+
+
+def test_model_remembers_how_deep_images_were_scaled(tmp_path):
+    files = {name: encoded(pixels_for(name, (8, 8)).astype(np.uint16) * 16) for name in named("a", "b", "c")}
+    data = packed(write(tmp_path / "scans", files))
+    trained(tmp_path / "run", data, "mlp", epochs=1)
+    model = sabal.load(tmp_path / "run")
+    assert np.array_equal([model.prepare(tmp_path / "scans" / file) for file in data.files()], data.images)
+
+
+@pytest.mark.parametrize("model", ARCHITECTURES)
+def test_built_in_network_works_in_skorch_and_a_grid_search(tmp_path, model):
+    data = pack(tmp_path, (16, 16, 3), ("a", "b"), count=200, noise=10)
+    assert (
+        search(model, (data.images.transpose(0, 3, 1, 2) / 127.5 - 1).astype(np.float32), data.labels).best_score_ > 0.9
+    )
