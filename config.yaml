@@ -3,6 +3,7 @@
 
 datasets:
   # 8,500 images that ship with sabal. Also built in: mnist, fashion-mnist and cifar10.
+  # For your own images, give a folder with a folder for each class: {source: photos/pets}
   clothes: {source: fashion-sample}
 
 experiments:
