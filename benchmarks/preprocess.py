@@ -21,7 +21,7 @@ CORES = len(os.sched_getaffinity(0))
 
 
 def photographs(root: Path, count: int = 120) -> None:
-    """12 megapixels with detail at every scale, which comes to a phone's 3 to 4 MB at quality 90."""
+    """12 megapixels with detail at every scale, which comes to a phone's 3 MB or so at quality 90."""
     random = np.random.default_rng(0)
     total = np.zeros((3000, 4000, 3), np.float32)
     for scale, weight in ((500, 0.5), (60, 0.25), (8, 0.18), (2, 0.1)):

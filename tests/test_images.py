@@ -12,7 +12,7 @@ import tifffile
 from PIL import Image
 from sources import encoded, image_of, named, packed, write
 
-from sabal.data.decoding import Preparation, Unreadable, decode
+from sabal.data.decoding import Preparation, Unreadable, decode, glance
 from sabal.data.streaming import usual_size
 from sabal.errors import SabalError
 
@@ -39,6 +39,16 @@ def test_format_is_read_at_any_size(kind):
 def test_resizing_is_antialiased(kind):
     stripes = (np.indices((301, 403))[1] % 2 * 255).astype(np.uint8)
     assert np.abs(seen(encoded(stripes, kind), 20, 30, 1)[:, :-1] - 127).max() < 12  # JPEG pads the last column
+
+
+@pytest.mark.parametrize("size", [(48, 64), (20, 20)])
+@pytest.mark.parametrize("picture", [PICTURE, PICTURE[..., 0]])
+def test_small_png_comes_out_as_any_other_lossless_file(picture, size):
+    for channels in (1, 3):
+        assert np.array_equal(*(seen(encoded(picture, kind), *size, channels) for kind in ("png", "bmp")))
+    for cut in range(20, len(encoded(picture)) - 30, 17):
+        with pytest.raises(Unreadable):
+            seen(encoded(picture)[:cut])
 
 
 def test_usual_size():
@@ -69,7 +79,7 @@ def test_exif_orientation_comes_out_upright(kind, orientation):
     else:
         content = encoded(stored[orientation - 1], kind, exif=exif.tobytes())
     image = decode(content, Preparation(24, 32, 3))
-    assert image.size == (48, 64) and close(image.pixels.astype(int), PICTURE[::2, ::2], 6)
+    assert glance(content).size == (48, 64) and close(image.pixels.astype(int), PICTURE[::2, ::2], 6)
 
 
 def test_mixed_modes_get_one_layout_even_if_one_file_in_many_is_in_colour(tmp_path):

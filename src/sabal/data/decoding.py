@@ -1,15 +1,20 @@
 """From a file to the pixels that a network sees. Training and prediction both come through here."""
 
 import io
-import math
+import re
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
+import imagecodecs
 import numpy as np
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, UnidentifiedImageError
+
+from sabal.data.depth import Ranges, to_eight_bits
 
 MOST_PIXELS = 250_000_000
 BACKGROUND = 128  # mid-grey, on which both black and white drawings stay visible
@@ -25,8 +30,11 @@ _TO_UPRIGHT = {
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
+_SIDEWAYS = [_TO_UPRIGHT[number] for number in (5, 6, 7, 8)]
+# Under 512 pixels a side, 8 bits, and grey or RGB. The chunks hold transparency, frames, orientation and profiles.
+_SMALL_PLAIN_PNG = re.compile(rb"\x89PNG.{8}IHDR(\0\0[\0\1].){2}\x08[\0\2]", re.DOTALL)
+_CHUNKS_THAT_MATTER = (b"tRNS", b"acTL", b"eXIf", b"Raw profile", b"XML:com.adobe.xmp", b"iCCP")
 
-Ranges = dict[str, list[float]]  # for "integer" and "float" images deeper than 8 bits: the values of black and white
 Source = bytes | NDArray[Any]  # a file's content, or an array of height × width or height × width × channels
 
 
@@ -47,16 +55,40 @@ class Preparation:
 @dataclass(frozen=True)
 class Decoded:
     pixels: NDArray[np.uint8]
-    size: tuple[int, int]  # of the original, upright: height and width
     colour: bool
     ranges: Ranges  # that this image alone would need
     note: str
 
 
+@dataclass(frozen=True)
+class Glance:
+    size: tuple[int, int]  # height and width, when upright
+    colour: bool
+    ranges: Ranges
+
+
 def decode(source: Source, preparation: Preparation) -> Decoded:
+    source = _as_array_if_plain(source) if isinstance(source, bytes) else source
+    shape = (preparation.height, preparation.width, preparation.channels)
+    if isinstance(source, np.ndarray) and source.dtype == np.uint8 and source.shape == shape:
+        return Decoded(source, preparation.channels == 3, {}, "")
+    with _explaining(source):
+        return _decode(source, preparation)
+
+
+def glance(source: Source) -> Glance:
+    """From the header alone, unless the image is deep."""
+    with _explaining(source):
+        opened, turn, _ = _opened(source)
+        image, ranges = (opened, {}) if isinstance(opened, Image.Image) else to_eight_bits(opened, {})
+        return Glance(image.size if turn in _SIDEWAYS else image.size[::-1], _is_colour(image), ranges)
+
+
+@contextmanager
+def _explaining(source: Source) -> Iterator[None]:
     try:
         with warnings.catch_warnings(action="ignore"):  # Pillow's, about odd metadata
-            return _decode(source, preparation)
+            yield
     except (Unreadable, MemoryError):
         raise
     except Image.DecompressionBombError:
@@ -67,40 +99,41 @@ def decode(source: Source, preparation: Preparation) -> Decoded:
         raise Unreadable(f"damaged or cut short ({error})") from None
 
 
-def widest(*all_ranges: Ranges) -> Ranges:
-    merged: Ranges = {}
-    for ranges in all_ranges:
-        for kind, (low, high) in ranges.items():
-            known = merged.get(kind, [low, high])
-            merged[kind] = [min(low, known[0]), max(high, known[1])]
-    return merged
+def _as_array_if_plain(content: bytes) -> Source:
+    """For a small PNG, Pillow takes several times as long to set up as libpng does to decode it."""
+    if not _SMALL_PLAIN_PNG.match(content) or any(chunk in content for chunk in _CHUNKS_THAT_MATTER):
+        return content
+    try:
+        return np.atleast_3d(imagecodecs.png_decode(content))
+    except (imagecodecs.PngError, ValueError):
+        return content  # the general path says what is wrong with it
+
+
+def _opened(source: Source) -> tuple[Image.Image | NDArray[Any], Image.Transpose | None, str]:
+    """The image, how to turn it upright, and a note for the manifest."""
+    opened = _open(source) if isinstance(source, bytes) else source
+    if not isinstance(opened, Image.Image):
+        return opened, None, ""
+    several = getattr(opened, "is_animated", False) and opened.format != "MPO"  # whose others are previews
+    # Pillow turns a TIFF upright by itself.
+    turn = None if opened.format == "TIFF" else _TO_UPRIGHT.get(opened.getexif().get(ExifTags.Base.Orientation, 1))
+    return _as_array_if_deep(opened, source), turn, "the first of several frames" if several else ""
 
 
 def _decode(source: Source, preparation: Preparation) -> Decoded:
-    opened = _open(source) if isinstance(source, bytes) else source
-    target, turn, note = (preparation.width, preparation.height), None, ""
-    if isinstance(opened, Image.Image):
-        if getattr(opened, "is_animated", False) and opened.format != "MPO":  # whose others are previews
-            note = "the first of several frames"
-        if opened.format != "TIFF":  # which Pillow turns upright itself
-            turn = _TO_UPRIGHT.get(opened.getexif().get(ExifTags.Base.Orientation, 1))
-        sideways = turn in [_TO_UPRIGHT[number] for number in (5, 6, 7, 8)]
-        size = opened.size if sideways else opened.size[::-1]
-        target = target[::-1] if sideways else target
-        opened = _as_array_if_deep(opened, source)
-    else:
-        size = opened.shape[:2]
-    image, ranges = (opened, {}) if isinstance(opened, Image.Image) else _from_array(opened, preparation.ranges)
-
+    opened, turn, note = _opened(source)
+    image, ranges = (opened, {}) if isinstance(opened, Image.Image) else to_eight_bits(opened, preparation.ranges)
+    target = (preparation.height, preparation.width) if turn in _SIDEWAYS else (preparation.width, preparation.height)
     # A JPEG can be decoded at a half, a quarter or an eighth of its size, for a fraction of the work.
     drafted = image.draft(None, target)
-    image, colour = _flattened(image)
+    colour = _is_colour(image)
+    image = _flattened(image, "RGB" if colour else "L")
     image = image.resize(target, Image.Resampling.BILINEAR, box=drafted[1] if drafted else None, reducing_gap=3)
     if turn is not None:
         image = image.transpose(turn)
     mode = "L" if preparation.channels == 1 else "RGB"
     pixels = np.asarray(image if image.mode == mode else image.convert(mode))
-    return Decoded(pixels.reshape(preparation.height, preparation.width, -1), size, colour, ranges, note)
+    return Decoded(pixels.reshape(preparation.height, preparation.width, -1), colour, ranges, note)
 
 
 def _open(content: bytes) -> Image.Image | NDArray[Any]:
@@ -143,50 +176,18 @@ def _as_array_if_deep(image: Image.Image, content: Any) -> Image.Image | NDArray
         bits = image.getexif().get(ExifTags.Base.BitsPerSample, (8,))
         return _read_tiff(content) if max(np.atleast_1d(bits)) > 8 else image
     if image.format == "PNG" and content[24] == 16:  # the header's bit depth
-        import imagecodecs
-
         return np.asarray(imagecodecs.png_decode(content))
     return image
 
 
-def _from_array(array: NDArray[Any], ranges: Ranges) -> tuple[Image.Image, Ranges]:
-    array = array.reshape(*array.shape[:2], -1)
-    needed: Ranges = {}
-    if array.shape[2] > 4:
-        raise Unreadable(f"{array.shape[2]} channels, where sabal reads grey and colour")
-    if array.dtype == bool:
-        array = array.astype(np.uint8) * 255
-    elif array.dtype != np.uint8:
-        kind = "float" if array.dtype.kind == "f" else "integer"
-        has_alpha = array.shape[2] in (2, 4)
-        values = np.nan_to_num(array[..., : array.shape[2] - has_alpha].astype(np.float32), posinf=0, neginf=0)
-        needed = {kind: _range_holding(float(values.min()), float(values.max()), kind)}
-        low, high = ranges.get(kind, needed[kind])
-        scaled = (values - low) * (255 / max(high - low, 1e-30))
-        if has_alpha:
-            opaque = 1 if kind == "float" else min(np.iinfo(array.dtype).max, max(high, int(array[..., -1].max())))
-            scaled = np.dstack([scaled, array[..., -1] * (255 / opaque)])
-        array = scaled.round().clip(0, 255).astype(np.uint8)
-    return Image.fromarray(array[..., 0] if array.shape[2] == 1 else np.ascontiguousarray(array)), needed
-
-
-def _range_holding(least: float, most: float, kind: str) -> list[float]:
-    """Out to powers of two, so that 12 bits stored in 16 are seen as such, and one more image seldom moves it."""
-
-    def power_above(value: float) -> float:
-        return 2.0 ** math.ceil(math.log2(value)) if value > 0 else 0.0
-
-    whole = kind == "integer"
-    return [0 - power_above(-least), power_above(max(most, 0) + whole) - whole]
-
-
-def _flattened(image: Image.Image) -> tuple[Image.Image, bool]:
-    """As mode L or RGB without transparency, and whether it is in colour."""
-    colour = image.mode not in ("1", "L", "LA")
+def _is_colour(image: Image.Image) -> bool:
     if image.mode in ("P", "PA"):
-        colour = bool(np.ptp(np.reshape(image.getpalette() or [0, 0, 0], (-1, 3)), axis=1).any())
-    mode = "RGB" if colour else "L"
+        return bool(np.ptp(np.reshape(image.getpalette() or [0, 0, 0], (-1, 3)), axis=1).any())
+    return image.mode not in ("1", "L", "LA")
+
+
+def _flattened(image: Image.Image, mode: str) -> Image.Image:
     if image.has_transparency_data:
         front = image.convert("RGBA")
         image = Image.alpha_composite(Image.new("RGBA", front.size, (BACKGROUND,) * 3), front)
-    return (image if image.mode == mode else image.convert(mode)), colour
+    return image if image.mode == mode else image.convert(mode)

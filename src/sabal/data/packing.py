@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from sabal.data.decoding import Ranges
+from sabal.data.depth import Ranges
 from sabal.data.items import Findings
 from sabal.data.packed import SPLITS, TRAIN
 from sabal.files import key_of, write_csv, write_json

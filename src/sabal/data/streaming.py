@@ -12,7 +12,8 @@ from typing import IO, NamedTuple
 
 import numpy as np
 
-from sabal.data.decoding import Preparation, Ranges, Unreadable, decode, widest
+from sabal.data.decoding import Glance, Preparation, Unreadable, decode, glance
+from sabal.data.depth import Ranges, widest
 from sabal.data.items import Item, Location
 from sabal.data.splits import fingerprint
 from sabal.files import require_space
@@ -38,14 +39,13 @@ class Survey:
     """Of some images: for each, what was read or why nothing could be, and what they need between them."""
 
     outcomes: list[Read | str] = field(default_factory=list)
-    sizes: list[tuple[int, int]] = field(default_factory=list)
     colour: bool = False
     ranges: Ranges = field(default_factory=dict)
 
-    def add(self, other: "Survey") -> None:
-        self.outcomes += other.outcomes
-        self.colour |= other.colour
-        self.ranges = widest(self.ranges, other.ranges)
+    def add(self, outcomes: list[Read | str], colour: bool, ranges: Ranges) -> None:
+        self.outcomes += outcomes
+        self.colour |= colour
+        self.ranges = widest(self.ranges, ranges)
 
 
 def stream(items: list[Item], size: list[int] | None, file: Path, threads: int) -> tuple[Preparation, Survey]:
@@ -56,13 +56,10 @@ def stream(items: list[Item], size: list[int] | None, file: Path, threads: int) 
         sample = heapq.nsmallest(
             16 if size else _SAMPLE, items, key=lambda item: fingerprint(ascii(item.file).encode())
         )
-        chunks = [[item.location for item in sample[start::threads]] for start in range(threads)]
-        guess = Survey()
-        for _, part in pool.map(partial(_decode_all, Preparation(1, 1, 1)), chunks):
-            guess.add(part)
-            guess.sizes += part.sizes
-        height, width = size or usual_size(guess.sizes)
-        preparation = Preparation(height, width, 3 if guess.colour else 1, guess.ranges)
+        seen = [each for each in pool.map(_glance_at, [item.location for item in sample], chunksize=8) if each]
+        height, width = size or usual_size([each.size for each in seen])
+        channels = 3 if any(each.colour for each in seen) else 1
+        preparation = Preparation(height, width, channels, widest(*(each.ranges for each in seen)))
         while True:
             survey = _write(pool, threads, locations, preparation, file)
             needed = replace(preparation, channels=3 if survey.colour else 1, ranges=survey.ranges)
@@ -96,7 +93,7 @@ def _write(pool: Executor, threads: int, locations: list[Location], preparation:
         _write_header(packed, (0, *shape))
         for pixels, part in ordered_map(pool, partial(_decode_all, preparation), chunks, ahead=3 * threads):
             packed.write(pixels)
-            survey.add(part)
+            survey.add(part.outcomes, part.colour, part.ranges)
             advance(len(part.outcomes))
         packed.seek(0)
         _write_header(packed, (sum(isinstance(outcome, Read) for outcome in survey.outcomes), *shape))
@@ -106,6 +103,13 @@ def _write(pool: Executor, threads: int, locations: list[Location], preparation:
 def _write_header(file: IO[bytes], shape: tuple[int, ...]) -> None:
     """NumPy pads this so that its length does not depend on the number of rows."""
     np.lib.format.write_array_header_1_0(file, {"descr": "|u1", "fortran_order": False, "shape": shape})
+
+
+def _glance_at(location: Location) -> Glance | None:
+    try:
+        return glance(location.read())
+    except Unreadable:
+        return None
 
 
 def _decode_all(preparation: Preparation, locations: list[Location]) -> tuple[bytes, Survey]:
@@ -118,8 +122,5 @@ def _decode_all(preparation: Preparation, locations: list[Location]) -> tuple[by
             survey.outcomes.append(str(why))
             continue
         pixels.append(image.pixels.tobytes())
-        survey.add(
-            Survey([Read(fingerprint(source), fingerprint(pixels[-1]), image.note)], [], image.colour, image.ranges)
-        )
-        survey.sizes.append(image.size)
+        survey.add([Read(fingerprint(source), fingerprint(pixels[-1]), image.note)], image.colour, image.ranges)
     return b"".join(pixels), survey

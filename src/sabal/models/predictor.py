@@ -11,7 +11,8 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from sabal.data.decoding import Decoded, Preparation, Unreadable, decode, widest
+from sabal.data.decoding import Decoded, Preparation, Unreadable, decode
+from sabal.data.depth import widest
 from sabal.data.items import Location
 from sabal.errors import SabalError
 from sabal.models.classifier import Classifier
