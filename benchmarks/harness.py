@@ -1,12 +1,9 @@
 """Running sabal as a user does, in a folder of its own."""
 
-import csv
-import json
 import subprocess
 import sys
 import time
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -22,14 +19,6 @@ def timed(*command: str | Path, cwd: Path = PROJECT) -> float:
     if done.returncode:
         sys.exit(done.stdout)
     return time.perf_counter() - started
-
-
-def run_study(folder: Path, config: dict[str, Any]) -> list[dict[str, str]]:
-    """Returns the rows of the summary."""
-    (folder / "config.yaml").write_text(json.dumps(config))
-    timed(*SNAKEMAKE, "--directory", folder)
-    with (folder / "results" / "summary.csv").open() as summary:
-        return list(csv.DictReader(summary))
 
 
 def small_pngs(root: Path, count: int) -> None:

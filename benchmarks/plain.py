@@ -1,15 +1,11 @@
 """The tutorial recipes as a learner writes them, with nothing from sabal: the peer in benchmarks and tests."""
 
-import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
-from pathlib import Path
 
 import torch
 from torch import Tensor, nn
-from torch.utils.data import DataLoader, Dataset
 
 
 @dataclass(frozen=True)
@@ -67,25 +63,3 @@ def train(recipe: Plain, network: nn.Module, epochs: Iterable[Iterable[tuple[Ten
             optimizer.zero_grad()
             loss.backward()
             optimizer.step()
-
-
-def time_on_mnist(recipe: Plain, root: Path) -> tuple[float, float, int]:
-    """Seconds of training, test accuracy, and the better of 0 and 8 workers, chosen by a short trial."""
-    from torchvision.datasets import MNIST
-    from torchvision.transforms import ToTensor
-
-    def timed(images: Dataset[Tensor], workers: int, epochs: int, steps: int | None) -> tuple[float, nn.Module]:
-        torch.manual_seed(355)
-        started = time.perf_counter()
-        network = nn.Sequential(*recipe.layers())
-        loader = DataLoader(images, recipe.batch_size, shuffle=True, num_workers=workers)
-        train(recipe, network, (islice(loader, steps) for _ in range(epochs)))
-        return time.perf_counter() - started, network
-
-    training, test = (MNIST(root, train=part, transform=ToTensor()) for part in (True, False))
-    timed(training, 0, 1, 20)  # so that neither trial pays for the first use of torch
-    workers = min((0, 8), key=lambda count: timed(training, count, 1, 300)[0])
-    seconds, network = timed(training, workers, recipe.epochs, None)
-    with torch.no_grad():
-        right = sum(int((network.eval()(x).argmax(1) == y).sum()) for x, y in DataLoader(test, 500))
-    return seconds, right / len(test), workers

@@ -1,4 +1,4 @@
-"""Trains the runs of a job, one after another. Exits with 75 if it is interrupted."""
+"""Trains the runs of a job. Exits with 75 if it is interrupted."""
 
 from functools import partial
 
@@ -9,6 +9,6 @@ if __name__ == "__main__":
     requests = Requests()
     requests.listen()  # before torch's import, which can outlast a warning
 
-    from sabal.training.run import progress_of, train
+    from sabal.training.run import progress_of, train_in_turns
 
-    run_job(__doc__, partial(train, requests=requests), progress_of)
+    run_job(__doc__, partial(train_in_turns, requests=requests), progress_of)

@@ -44,6 +44,15 @@ def finished(finished_original, tmp_path):
     return StudyFolder(target)
 
 
+@pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def device(request):
+    import torch
+
+    if request.param == "cuda" and not torch.cuda.is_available():
+        pytest.skip("needs a GPU")
+    return request.param
+
+
 @pytest.fixture
 def server():
     """An HTTP server on loopback. Set `server.answer` to a function of the request's handler."""

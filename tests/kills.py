@@ -22,9 +22,9 @@ RECIPES = (
 )
 
 
-def start(folder, task):
+def start(folder, task, device):
     write_json(folder / "job.json", {"tasks": [task]})
-    command = [sys.executable, PROJECT / "scripts/train.py", folder / "job.json", "--threads=1", "--device=cpu"]
+    command = [sys.executable, PROJECT / "scripts/train.py", folder / "job.json", "--threads=1", f"--device={device}"]
     return subprocess.Popen(command, stderr=subprocess.DEVNULL)
 
 
@@ -54,7 +54,7 @@ def kill(process, run, how, chance):
     return not run.model.exists()
 
 
-def trial(folder, kills, seed, recipes=RECIPES):
+def trial(folder, kills, seed, recipes=RECIPES, device="cpu"):
     """Returns how many of each kind of kill the runs came through with an unbroken run's results."""
     chance = random.Random(seed)
     data = pack(folder, (20, 20, 3), count=900, noise=250)
@@ -62,14 +62,14 @@ def trial(folder, kills, seed, recipes=RECIPES):
     for number, recipe in enumerate(recipes, 1):
         settings = recipe | {"flip": True, "shift": 1, "patience": 4, "epochs": 60}
         unbroken = RunFolder(folder / f"unbroken-{number}")
-        assert start(folder, task_for(unbroken.path, data, **settings)).wait() == 0
+        assert start(folder, task_for(unbroken.path, data, **settings), device).wait() == 0
         assert len(outcome(unbroken)[1]) < 60, "early stopping has to play a part"
         wanted = kills * number // len(recipes)
         while done.total() < wanted:
             run = RunFolder(Path(tempfile.mkdtemp(dir=folder)))
             task = task_for(run.path, data, checkpoint_seconds=0.03, **settings)
             while not run.model.exists():
-                with start(folder, task) as process:
+                with start(folder, task, device) as process:
                     how = SIGNALS[done.total() % len(SIGNALS)]
                     if done.total() < wanted and kill(process, run, how, chance):
                         done[getattr(how, "name", how)] += 1

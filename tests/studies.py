@@ -33,10 +33,10 @@ seeds: [0]
 _BRAKE = """\
 import contextlib, pathlib, time
 
-def hold(requests):
+def hold(checkpoints):
     started = time.time()
     with contextlib.suppress(FileNotFoundError, ValueError):
-        while time.time() - started < float(pathlib.Path("brake").read_text()) and not requests.save:
+        while time.time() - started < float(pathlib.Path("brake").read_text()) and not checkpoints.is_asked_for():
             pathlib.Path("brake.applied").touch()
             time.sleep(0.05)
 """
@@ -121,7 +121,7 @@ class StudyFolder:
         brake = self.path / "brake"
         (self.path / "src/sabal/training/brake.py").write_text(_BRAKE)
         call = "                checkpoints.save_if_due"
-        hold = f"                from sabal.training.brake import hold; hold(checkpoints._requests)\n{call}"
+        hold = f"                from sabal.training.brake import hold; hold(checkpoints)\n{call}"
         self.edit(call, hold, "src/sabal/training/loop.py")
         return brake
 
@@ -181,6 +181,9 @@ def task_for(folder, data, recipe, seed=0, checkpoint_seconds=300, **overrides):
         "own_code": {},
         "weights": None,
         "features": str(folder.parent / "features"),
+        "compiled": str(folder.parent / "compiled"),
+        "ranks": 1,
+        "at_once": 1,
         "code": "code",
         "key": "evaluation",
         "checkpoint_seconds": checkpoint_seconds,

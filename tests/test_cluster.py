@@ -208,6 +208,25 @@ def test_own_images_code_and_weights_are_reached_wherever_they_lie(study, cluste
     ] == named("cat", "dog")
 
 
+def test_32_seeds_share_jobs_and_a_33rd_trains_alone_on_two_ranks(study, cluster):
+    original = study.weights()
+    study.edit("  quick: {recipe: fast, epochs: 1, batch_size: 32}\n", "")
+    study.edit("seeds: [0]", f"seeds: {list(range(32))}")
+    shutil.rmtree(study.path / "results")
+    study.run(*HASTE)
+    jobs, models = len(cluster.jobs(study.path, "train")), study.models()
+    assert jobs <= 4 and len(set(study.weights().values())) == 32
+    assert study.weights()["plain", 0] == original["plain", 0]
+
+    study.edit("31]", "31, 32]")
+    study.edit("    runtime: 240", "    gpu: 2\n    runtime: 240", "slurm/config.yaml")
+    assert "33 runs: 32 cached, 1 new" in study.run(*HASTE)
+    [job] = cluster.jobs(study.path, "train")[jobs:]
+    [place] = read_json(study.path / study.summary()[-1]["run_dir"] / "run.json")["allocations"]
+    assert (job["TresPerJob"], place["ranks"], place["job"]) == ("gres:gpu:2", 2, job["JobId"])
+    assert models < study.models()
+
+
 def test_two_failures_before_the_script_starts_end_the_tries(study, cluster):
     (study.path / "broken.sif").write_bytes(bytes(4096))
     study.environment["SABAL_IMAGE"] = "broken.sif"

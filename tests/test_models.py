@@ -25,6 +25,7 @@ from sabal.models.model_file import load_classifier
 from sabal.models.pretrained import load_starting_weights
 from sabal.signals import Requests
 from sabal.study.architectures import ARCHITECTURES
+from sabal.study.code import PROJECT
 from sabal.study.recipes import with_overrides
 from sabal.training import probe, store
 from sabal.training.losses import make_criterion
@@ -273,3 +274,9 @@ def test_built_in_network_works_in_skorch_and_a_grid_search(tmp_path, model):
     assert (
         search(model, (data.images.transpose(0, 3, 1, 2) / 127.5 - 1).astype(np.float32), data.labels).best_score_ > 0.9
     )
+
+
+def test_model_stored_in_format_1_gives_the_answers_it_gave():
+    stored = np.load(PROJECT / "tests/stored/format-1.npz")
+    classifier = load_classifier(PROJECT / "tests/stored/format-1.safetensors")
+    assert np.allclose(classifier(torch.from_numpy(stored["images"])).detach(), stored["probabilities"], atol=1e-5)

@@ -68,7 +68,9 @@ def test_damaged_checkpoint_falls_back_on_the_one_before(twins, damage):
 def test_run_goes_on_with_another_memory_layout_and_optimiser_kernel(twins, monkeypatch, recipe):
     whole, broken, task = twins(recipe, epochs=1, batch_size=20)
     with monkeypatch.context() as patch:
-        patch.setattr(stage, "choose_device", lambda *_: Device("cpu", tuned=False))  # as on a GPU by default
+        patch.setattr(
+            stage, "choose_device", lambda *_: Device("cpu", tuned=False, channels_last=False)
+        )  # as on a GPU by default
         one_step(task)
     stage.train(task, 2, Requests())
     expected, found = (load_classifier(run.model).network.state_dict() for run in (whole, broken))
@@ -91,6 +93,6 @@ def test_own_code_that_draws_from_python_and_numpy_resumes_exactly(tmp_path):
 
 def test_warning_saves_and_goes_on(twins, monkeypatch):
     whole, broken, task = twins("mlp", epochs=2)
-    monkeypatch.setattr(stage.Checkpoints, "remove", lambda _: None)
-    stage.train(task, 1, Requests(save=True))
+    monkeypatch.setattr(stage.shutil, "rmtree", lambda *_, **__: None)
+    stage.train(task, 1, Requests(saves=1))
     assert len(broken.saved_checkpoints()) == 1 and outcome(broken) == outcome(whole)

@@ -14,17 +14,18 @@ from plain import train as train_plainly
 from studies import pack, read_csv, task_for
 from torch import nn
 
-from sabal.data.packed import TEST, TRAIN, VAL
+from sabal.data.packed import TRAIN, VAL
 from sabal.errors import SabalError
 from sabal.evaluation.run import evaluate
 from sabal.files import read_json, write_json
+from sabal.jobs import explain
 from sabal.models.devices import Device, precision_for_card
-from sabal.models.inference import probabilities
 from sabal.models.model_file import load_classifier
+from sabal.models.strong import StrongNet
 from sabal.signals import Requests
 from sabal.study.code import PROJECT
 from sabal.study.recipes import RECIPES, with_overrides
-from sabal.training.augmentation import Augmentation
+from sabal.training.augmentation import Augmentation, resized
 from sabal.training.optimizer import rate_factor
 from sabal.training.run import train
 from sabal.training.session import Session
@@ -62,7 +63,7 @@ def test_tutorial_recipe_reaches_the_weights_of_a_plain_loop(tmp_path, recipe):
 
 
 def test_every_tutorial_recipe_has_a_plain_twin():
-    assert set(RECIPES) - set(PLAIN) == {"fast", "finetune", "probe"}
+    assert set(RECIPES) - set(PLAIN) == {"fast", "strong", "finetune", "probe"}
 
 
 def test_early_stopping_restores_the_best_weights(tmp_path):
@@ -111,17 +112,53 @@ def test_precision_suits_the_card():
     assert [precision_for_card(card) for card in [(6, 0), (7, 0), (8, 0), (9, 0)]] == ["fp32", "fp16", "bf16", "bf16"]
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-@pytest.mark.parametrize("gpu_speedups", [False, True])
-@pytest.mark.parametrize("recipe", ["lenet", "fast"])
-def test_gpu_learns_and_repeats_itself(tmp_path, recipe, gpu_speedups):
-    data = pack(tmp_path, (32, 32, 3), count=600)
-    for name in "ab":
-        task = task_for(tmp_path / name, data, recipe, epochs=30, gpu_speedups=gpu_speedups)
-        train(task | {"device": "cuda"}, 1, Requests())
-    assert (tmp_path / "a/model.safetensors").read_bytes() == (tmp_path / "b/model.safetensors").read_bytes()
-    found = probabilities(load_classifier(tmp_path / "a/model.safetensors").cuda(), data.images, data.rows(TEST))
-    assert np.mean(found.argmax(1) == data.labels[data.rows(TEST)]) > 0.9
+def test_full_gpu_gets_advice():
+    cause = explain(torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB"))
+    assert "Halve batch_size" in cause and "2.00 GiB" in cause and "Traceback" not in cause
+
+
+def test_compiled_network_trains_alike_whatever_torch_cannot_compile_in_it(tmp_path, device):
+    (tmp_path / "code").mkdir()
+    (tmp_path / "code/net.py").write_text(
+        "import torch, zlib\n"
+        "class Net(torch.nn.Linear):\n"
+        "    def __init__(self): super().__init__(144, 3)\n"
+        "    def forward(self, x): return super().forward(x.flatten(1)) * (zlib.crc32(x.cpu().numpy().tobytes()) > 0)"
+    )
+    data = pack(tmp_path)
+    for name in ("plain", "compiled"):
+        task = task_for(tmp_path / f"{name}-run", data, "mlp", model="net.py:Net", compile=name == "compiled")
+        train(task | {"own_code": {"model": tmp_path / "code"}, "device": device}, 1, Requests())
+    plain, compiled = (read_json(tmp_path / f"{name}-run/run.json") for name in ("plain", "compiled"))
+    assert compiled["epochs"] == [pytest.approx(epoch, rel=1e-3) for epoch in plain["epochs"]]
+    assert compiled["allocations"][0]["compiled"] and any((tmp_path / "compiled").rglob("*.py"))
+
+
+@pytest.mark.parametrize("shape", [(3, 5, 3), (28, 28, 1), (57, 90, 3), (150, 200, 1)])
+def test_strong_learns_images_of_any_shape(tmp_path, shape):
+    data = pack(tmp_path, shape, noise=3, count=60)
+    plain = {"flip": False, "flip_vertical": False, "shift": 1}
+    _, evaluation = trained(tmp_path / "run", data, "strong", epochs=16, model_args={"width": 8}, **plain)
+    assert evaluation["test"]["accuracy"] == evaluation["test_accuracy_of_one_view"] == 1 and evaluation["views"] == 3
+
+
+def test_whitened_patches_are_uncorrelated():
+    images = nn.functional.avg_pool2d(torch.randn(50, 3, 33, 33, generator=torch.Generator().manual_seed(0)), 2, 1)
+    network = StrongNet((3, 32, 32), 10, width=2)
+    network.fit_stem(images)
+    values = network[0](images).detach().transpose(0, 1).flatten(1)
+    torch.testing.assert_close(values[:12].cov(), torch.eye(12), atol=0.03, rtol=0)
+    assert torch.equal(values[12:], -values[:12])
+
+
+def test_each_image_takes_all_its_mirror_images_in_four_epochs():
+    flips = torch.stack([Augmentation(True, 0, True).draw(7, epoch, 50)[:, :2] for epoch in range(4)], 1)
+    assert all(len(image.unique(dim=0)) == 4 for image in flips)
+
+
+def test_images_grow_to_their_full_size_by_the_middle_of_training():
+    sizes = [resized(torch.zeros(1, 3, 32, 64), 0.5, done).shape[2:] for done in (0, 0.24, 0.25, 0.5, 0.99)]
+    assert sizes == [(16, 32), (16, 32), (24, 48), (32, 64), (32, 64)]
 
 
 @given(st.integers(1, 9), st.integers(1, 9), st.sampled_from([1, 3]), st.booleans(), st.integers(0, 3), st.booleans())
@@ -129,10 +166,10 @@ def test_augmentation_is_a_shift_and_a_mirror_of_each_image(height, width, chann
     random = np.random.default_rng(0)
     images = random.integers(0, 256, (40, height, width, channels), np.uint8)
     augmentation = Augmentation(flip, shift, vertical)
-    draws = augmentation.draw(random, 40)
-    assert draws[:, 0].any() == flip and draws[:, 1:3].abs().max() == shift and draws[:, 3].any() == vertical
-    found = augmentation.apply(torch.from_numpy(images), draws).numpy()
-    for image, result, (mirrored, up, left, upended) in zip(images, found, draws.tolist(), strict=True):
+    draws = augmentation.draw(0, 0, 40)
+    assert draws[:, 0].any() == flip and draws[:, 1].any() == vertical and draws[:, 2:4].abs().max() == shift
+    found = augmentation.move(torch.from_numpy(images), draws).numpy()
+    for image, result, (mirrored, upended, up, left, *_) in zip(images, found, draws.tolist(), strict=True):
         padded = np.pad(
             image[:: 1 - 2 * upended, :: 1 - 2 * mirrored], [(shift, shift), (shift, shift), (0, 0)], "edge"
         )

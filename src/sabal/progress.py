@@ -20,11 +20,13 @@ def log_to_terminal() -> None:
 
 
 @contextmanager
-def logging_to(path: Path) -> Iterator[None]:
-    """Appends the lines logged in the block to a file as well."""
+def logging_to(path: Path, subject: str | None = None) -> Iterator[None]:
+    """Appends the lines logged in the block to a file as well: all, or those that start with a subject."""
     path.parent.mkdir(parents=True, exist_ok=True)
     handler = logging.FileHandler(path, encoding="utf-8", errors="backslashreplace")
     handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
+    if subject:
+        handler.addFilter(lambda record: record.getMessage().startswith((f"{subject}:", f"{subject} epoch")))
     log.addHandler(handler)
     try:
         yield

@@ -7,7 +7,7 @@ from types import FrameType
 
 @dataclass
 class Requests:
-    save: bool = False
+    saves: int = 0  # counted, so that each of the runs under way can answer
     stop: bool = False
 
     def listen(self) -> None:
@@ -16,5 +16,5 @@ class Requests:
             signal.signal(number, self._note)
 
     def _note(self, number: int, _frame: FrameType | None) -> None:
-        self.save = True
+        self.saves += 1
         self.stop |= number != signal.SIGUSR1

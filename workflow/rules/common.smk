@@ -47,12 +47,14 @@ def load_study():
 def controller():
     """Made on first use, because the executor is not yet chosen while this file is read."""
     from sabal.control.controller import Controller
+    from sabal.jobs import available_cores
 
     if not on_cluster():
         workflow.scheduling_settings.max_jobs_per_timespan = None  # its timer would hold every exit up for a second
     in_image = DeploymentMethod.APPTAINER in workflow.deployment_settings.deployment_method
     with one_message():
-        return Controller(study, workflow.output_settings.dryrun, on_cluster(), in_image)
+        local_cores = min(workflow.resource_settings.cores or 1, available_cores())
+        return Controller(study, workflow.output_settings.dryrun, on_cluster(), in_image, local_cores)
 
 
 def on_cluster():

@@ -11,7 +11,7 @@ rule train:
     retries: RETRIES
     container:
         image
-    threads: 8
+    threads: cores
     resources:
         mem_mb=memory,
         runtime=240,
@@ -22,4 +22,4 @@ rule train:
         command=command,
         device=device,
     shell:
-        RUN_SCRIPT + " --device {params.device}"
+        RUN_SCRIPT + " --device {params.device} --gpus {resources.gpu}"

@@ -33,7 +33,7 @@ class Ending:
 
 
 class Controller:
-    def __init__(self, study: Study, dry_run: bool, on_cluster: bool, in_image: bool) -> None:
+    def __init__(self, study: Study, dry_run: bool, on_cluster: bool, in_image: bool, cores: int) -> None:
         self.study, self.dry_run, self.on_cluster = study, dry_run, on_cluster
         if not dry_run:
             try:
@@ -49,7 +49,7 @@ class Controller:
         image = Image.of(study, self.code) if in_image else None
         self.jobs = JobFiles(self.code.snapshot(RESULTS / "code"), study.cache, study.config.device, image)
         self._data = DataJobs(study, self.jobs, on_cluster)
-        self._models = ModelJobs(study, self.jobs, on_cluster, self.code.key)
+        self._models = ModelJobs(study, self.jobs, on_cluster, cores, self.code.key)
         self.retries = Retries(on_cluster)
 
     @cached_property

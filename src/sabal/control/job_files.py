@@ -48,10 +48,11 @@ class JobFiles:
         gpu_for: Sequence[Path] = (),
         reads: Iterable[Path] = (),
         threads: int | None = None,
+        at_once: int = 1,
     ) -> str:
         """Returns the job's name. It asks for a GPU if one of `gpu_for` exists by the time it is submitted."""
         job = {"tasks": tasks, "after": after, "mem_mb": mem_mb, "device": self._device, "gpu_for": gpu_for}
-        job["threads"] = threads
+        job |= {"threads": threads, "at_once": at_once}
         if self._image:
             self._cache.mkdir(parents=True, exist_ok=True)  # a folder must exist to be bound
             certificates = [Path(os.environ[name]) for name in _CERTIFICATES if os.environ.get(name)]

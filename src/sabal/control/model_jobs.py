@@ -1,5 +1,6 @@
 """The jobs that use a network: training, evaluation and labelling collections."""
 
+import shutil
 from pathlib import Path
 
 from sabal import trust
@@ -16,20 +17,27 @@ _SHARDS_PER_JOB = 50
 
 
 class ModelJobs:
-    def __init__(self, study: Study, jobs: JobFiles, on_cluster: bool, code_key: str) -> None:
+    def __init__(self, study: Study, jobs: JobFiles, on_cluster: bool, cores: int, code_key: str) -> None:
         self._study, self._jobs, self._on_cluster, self._code_key = study, jobs, on_cluster, code_key
+        self._cores = cores
         self._gpus = on_cluster and study.config.device != "cpu"
 
     def train(self, runs: list[PlannedRun]) -> list[str]:
+        if self._on_cluster:
+            batches = resources.cluster_batches(runs, self._gpus)
+        else:
+            has_gpu = self._study.config.device != "cpu" and bool(shutil.which("nvidia-smi"))
+            batches = resources.local_batches(runs, has_gpu, self._cores)
         return [
             self._jobs.add(
                 "train",
-                [self._train_task(run) for run in batch],
-                _memory_mb(batch),
-                gpu_for=[run.data.description for run in batch if self._gpus],
+                [self._train_task(run) for run in batch.runs],
+                _memory_mb(batch.runs),
+                gpu_for=[run.data.description for run in batch.runs if self._gpus],
+                threads=batch.threads,
+                at_once=batch.at_once,
             )
-            for batch in (resources.batches(runs, self._gpus) if self._on_cluster else [runs])
-            if batch
+            for batch in batches
         ]
 
     def evaluate(self, runs: list[PlannedRun], key: str, after: list[str]) -> list[str]:
@@ -63,6 +71,7 @@ class ModelJobs:
             "own_code": own_code,
             "weights": run.weights.file if run.weights and run.weights.source else None,
             "features": self._study.cache / "features",
+            "compiled": self._study.cache / "compiled",
             "checkpoint_seconds": self._study.config.checkpoint_seconds,
         }
 

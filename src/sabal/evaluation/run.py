@@ -11,7 +11,7 @@ from sabal.evaluation.layers import list_layers
 from sabal.files import file_sha256, read_json, write_csv, write_json
 from sabal.jobs import Task
 from sabal.models.devices import choose_device
-from sabal.models.inference import probabilities
+from sabal.models.inference import answers, probabilities
 from sabal.models.model_file import load_classifier
 from sabal.models.provenance import describe_allocation
 from sabal.progress import log
@@ -32,7 +32,7 @@ def evaluate(task: Task, threads: int) -> None:
     classifier = device.place(load_classifier(run.model, trust_code=True))
 
     rows = data.rows(TEST)
-    test = probabilities(classifier, data.images, rows)
+    test, from_one_view = answers(classifier, data.images, rows)
     if not np.isfinite(test).all():
         raise SabalError("the model's outputs are not finite; try an lr ten times smaller")
     val = None
@@ -42,11 +42,11 @@ def evaluate(task: Task, threads: int) -> None:
     scores = score(data.labels[rows], test)
 
     files, classes = data.files(), data.classes
-    answers = zip(rows.tolist(), test.argmax(1).tolist(), test.max(1).tolist(), strict=True)
+    given = zip(rows.tolist(), test.argmax(1).tolist(), test.max(1).tolist(), strict=True)
     write_csv(
         run.predictions,
         ["file", "label", "predicted", "confidence"],
-        ((files[row], classes[data.labels[row]], classes[best], round(top, 6)) for row, best, top in answers),
+        ((files[row], classes[data.labels[row]], classes[best], round(top, 6)) for row, best, top in given),
     )
     evaluation = {
         "key": task["key"],
@@ -54,7 +54,8 @@ def evaluate(task: Task, threads: int) -> None:
         "allocation": describe_allocation(device, time.perf_counter() - started),
         "test": scores,
         "val": val,
-        "views": 1 + len(classifier.spec.views),
+        "views": (1 + len(classifier.spec.views)) * (3 if classifier.spec.view_shift else 1),
+        "test_accuracy_of_one_view": float(np.mean(from_one_view == data.labels[rows])),
         "parameters": sum(parameter.numel() for parameter in classifier.parameters()),
         "layers": list_layers(classifier),
         "examples": {

@@ -6,8 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from sabal.models.fast import shrink_factors
 from sabal.models.networks import build_network
+from sabal.study.architectures import shrink_factors
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,7 @@ class ModelSpec:
     ranges: dict[str, list[float]] = field(default_factory=dict)  # of images deeper than 8 bits
     code: dict[str, str] = field(default_factory=dict)  # the source of a user's own network
     views: list[list[int]] = field(default_factory=list)  # mirror images to average in, by their flipped dimensions
+    view_shift: int = 0  # each view is also averaged in after a move of this many pixels, both ways along the diagonal
 
 
 class Shrink(nn.Module):
@@ -67,7 +68,7 @@ class Classifier(nn.Module):
         super().__init__()
         self.spec = spec
         height, width, _ = spec.shape
-        self.shrink = Shrink(shrink_factors(height, width) if spec.model == "fast" else (1, 1))
+        self.shrink = Shrink(shrink_factors(spec.model, height, width))
         height, width = height // self.shrink.factors[0], width // self.shrink.factors[1]
         self.scaling = Scaling(spec, width)
         shape = (len(spec.mean), height, width)
@@ -75,9 +76,16 @@ class Classifier(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         """Each class's probability, for uint8 images of N × height × width × channels."""
+        return self.by_view(images).mean(0)
+
+    def by_view(self, images: Tensor) -> Tensor:
+        """The probabilities that are averaged, with those for the images as they are first."""
         inputs = self.scaling(self.shrink(images))
         views = [inputs, *(inputs.flip(dimensions) for dimensions in self.spec.views)]
-        return torch.stack([class_scores(self.network(view)).softmax(1) for view in views]).mean(0)
+        if by := self.spec.view_shift:
+            moves = ((by, -by, by, -by), (-by, by, -by, by))
+            views += [nn.functional.pad(view, move, "replicate") for view in views for move in moves]
+        return torch.stack([class_scores(self.network(view)).softmax(1) for view in views])
 
 
 def class_scores(outputs: Tensor) -> Tensor:

@@ -7,11 +7,13 @@ import re
 import shutil
 import subprocess
 import warnings
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import torch
+import torch.utils.deterministic
 
 from sabal.errors import SabalError
 from sabal.models.classifier import Classifier
@@ -24,16 +26,28 @@ _DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 class Device:
     kind: str  # cpu or cuda
     precision: str = "fp32"
-    tuned: bool = True  # fused optimisers and channels-last memory
+    tuned: bool = True  # fused optimisers, and on a GPU graphs and streams
+    channels_last: bool = True
 
-    def autocast(self) -> torch.autocast:
+    @property
+    def is_tuned_gpu(self) -> bool:
+        return self.kind == "cuda" and self.tuned
+
+    def for_tiny_steps(self) -> "Device":
+        """oneDNN takes longer to set a tiny convolution up than torch's own kernel takes to do it."""
+        if self.kind != "cpu" or self.precision != "fp32":
+            return self
+        torch.backends.mkldnn.enabled = False  # type: ignore[assignment]
+        return replace(self, channels_last=False)
+
+    def autocast(self) -> AbstractContextManager[object]:
         if self.precision == "fp32":
-            return torch.autocast(self.kind, enabled=False)
-        return torch.autocast(self.kind, _DTYPES[self.precision])
+            return nullcontext()
+        return torch.autocast(self.kind, _DTYPES[self.precision], cache_enabled=False)  # CUDA graphs allow no cache
 
     def place(self, classifier: Classifier) -> Classifier:
         classifier.to(self.kind)
-        if self.tuned and not classifier.spec.code:  # a user's own `view` would fail on channels-last memory
+        if self.channels_last and not classifier.spec.code:  # a user's own `view` would fail on channels-last memory
             classifier.network.to(memory_format=torch.channels_last)
             classifier.scaling.memory_format = torch.channels_last
         return classifier
@@ -47,18 +61,22 @@ class Device:
         }
 
 
-def choose_device(choice: str, threads: int, precision: str = "fp32", gpu_speedups: bool = False) -> Device:
+def choose_device(
+    choice: str, threads: int, precision: str = "fp32", gpu_speedups: bool = False, card: int = 0
+) -> Device:
     """`choice` is cpu, cuda, or auto for a GPU if there is one that works."""
+    torch.set_flush_denormal(True)  # such tiny numbers are slow; before any thread starts, since they inherit this
     torch.set_num_threads(threads)
+    torch.backends.mkldnn.enabled = True  # type: ignore[assignment]
     _keep_freed_memory()
     if choice != "cpu":
-        problem = _cuda_problem()
+        problem = _cuda_problem(card)
         if problem is None:
             _make_cuda_repeatable()
             if precision == "native":
                 precision = precision_for_card(torch.cuda.get_device_capability()) if gpu_speedups else "fp32"
-            return Device("cuda", precision, tuned=gpu_speedups)
-        if choice == "cuda":
+            return Device("cuda", precision, tuned=gpu_speedups, channels_last=gpu_speedups)
+        if choice == "cuda" or (card and torch.cuda.device_count()):
             raise SabalError(_cuda_advice(problem))
         if shutil.which("nvidia-smi"):
             log.warning(f"Using the CPU, since {_cuda_advice(problem)}")
@@ -72,14 +90,15 @@ def precision_for_card(capability: tuple[int, int]) -> str:
     return "bf16" if capability >= (8, 0) else "fp16" if capability >= (7, 0) else "fp32"
 
 
-def _cuda_problem() -> str | None:
+def _cuda_problem(card: int) -> str | None:
     """`is_available` is true on a card that the build has no kernels for, so this tries a convolution."""
     os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")  # cuBLAS is repeatable only with this
     try:
         with warnings.catch_warnings(action="ignore"):
+            torch.cuda.set_device(card)
             ones = torch.ones(1, 1, 4, 4, device="cuda")
             torch.nn.functional.conv2d(ones, ones).item()
-    except (RuntimeError, AssertionError) as error:
+    except (RuntimeError, AssertionError, AttributeError) as error:
         return str(error).strip().splitlines()[0]
     return None
 
@@ -106,6 +125,7 @@ def _cuda_advice(problem: str) -> str:
 
 def _make_cuda_repeatable() -> None:
     torch.use_deterministic_algorithms(True, warn_only=True)
+    torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
     torch.backends.cudnn.benchmark = False
     torch.backends.cudnn.allow_tf32 = False  # on by default, and would make fp32 mean less
 
@@ -113,10 +133,10 @@ def _make_cuda_repeatable() -> None:
 def _keep_freed_memory() -> None:
     """glibc hands each step's buffers back to the system, and faulting them in again takes a third of a step."""
     if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold = -1, -3
+        trim_threshold, most_mappings = -1, -4
         libc = ctypes.CDLL(None)
-        libc.mallopt(mmap_threshold, 32 << 20)  # the most that it accepts
-        libc.mallopt(trim_threshold, 1 << 29)
+        libc.mallopt(most_mappings, 0)
+        libc.mallopt(trim_threshold, 2**31 - 1)
 
 
 def _processor() -> str:

@@ -12,7 +12,7 @@ from sabal.errors import SabalError
 from sabal.models.classifier import Classifier, ModelSpec
 from sabal.trust import is_trusted
 
-FORMAT = 1
+FORMAT = 2  # 1 has no `view_shift`
 
 
 def serialise(classifier: Classifier) -> bytes:

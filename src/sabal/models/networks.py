@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from sabal.errors import SabalError
 from sabal.models import library, own
 from sabal.models.fast import FastNet
+from sabal.models.strong import StrongNet
 from sabal.models.tutorial import TutorialNet
 from sabal.study.architectures import ARCHITECTURES
 from sabal.study.settings import is_own
@@ -21,8 +22,9 @@ def build_network(
     channels, height, width = input_shape
     shape = (channels, height, width)
     if model in ARCHITECTURES:
-        architecture = FastNet if model == "fast" else TutorialNet
-        return architecture(shape, num_classes, **ARCHITECTURES[model].model_dump() | model_args)
+        architecture = {"fast": FastNet, "strong": StrongNet}.get(model, TutorialNet)
+        built_in: nn.Module = architecture(shape, num_classes, **ARCHITECTURES[model].model_dump() | model_args)
+        return built_in
     if is_own(model):
         offered = {"num_classes": num_classes, "input_shape": shape, "in_channels": channels}
         network = own.construct(model, code or {}, offered, model_args, "model")

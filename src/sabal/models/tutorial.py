@@ -21,17 +21,19 @@ class TutorialNet(nn.Sequential):
         channels, height, width = input_shape
         layers: list[nn.Module] = []
         for count in filters:
-            layers += [nn.Conv2d(channels, count, kernel), nn.ReLU(inplace=True)]
+            layers.append(nn.Conv2d(channels, count, kernel))
             channels, height, width = count, height - kernel + 1, width - kernel + 1
             if pool:
                 layers.append(nn.MaxPool2d(2))
                 height, width = height // 2, width // 2
+            layers.append(nn.ReLU(inplace=True))
         if min(height, width) < 1:
             raise SabalError(
                 f"images of {input_shape[1]}×{input_shape[2]} pixels are too small for this network's "
                 "convolutions; use larger images or another model"
             )
-        layers.append(nn.Flatten())
+        # A ReLU gives the same values after a pool or a flattening as before it, and is cheaper there.
+        layers[-1:] = [nn.Flatten(), *[nn.ReLU()] * bool(filters)]
         features = channels * height * width
         for count in hidden:
             layers += [nn.Linear(features, count), nn.ReLU(inplace=True)]

@@ -51,6 +51,12 @@ class Experiment:
         return [statistics.fmean(end) for end in ends]
 
     @property
+    def accuracy_of_one_view(self) -> float | None:
+        """On the test set, if the model's answers are averaged over several."""
+        values = [run.evaluation["test_accuracy_of_one_view"] for run in self.runs]
+        return statistics.fmean(values) if self.first.evaluation["views"] > 1 else None
+
+    @property
     def seconds(self) -> float:
         return statistics.fmean(run.record["train_seconds"] for run in self.runs)
 
@@ -66,7 +72,7 @@ class Results:
         """Of training and evaluation. A run that two experiments share counts once."""
         runs = {run.folder: run for experiment in self.experiments for run in experiment.runs}.values()
         places = [place for run in runs for place in (*run.record["allocations"], run.evaluation["allocation"])]
-        return float(sum(place["seconds"] for place in places if place["device"] == "cuda"))
+        return float(sum(_card_seconds(place) for place in places if place["device"] == "cuda"))
 
     @classmethod
     def gather(cls, plan: dict[str, Any]) -> "Results":
@@ -83,3 +89,7 @@ class Results:
                 failed[cause].append(entry["name"])
         failures = [*plan["failures"], *(f"{', '.join(names)}: {cause}" for cause, names in failed.items())]
         return cls(plan, [Experiment(*names, runs) for names, runs in finished.items()], failures)
+
+
+def _card_seconds(place: dict[str, Any]) -> float:
+    return float(place["seconds"] * place.get("ranks", 1) / place.get("runs_at_once", 1))

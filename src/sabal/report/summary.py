@@ -8,7 +8,7 @@ from sabal.report.results import Results
 _COLUMNS = (
     *("dataset", "experiment", "seed", "fold", "val_accuracy", "test_accuracy", "train_seconds"),
     *("weights_sha256", "run_dir", "data_dir", "recipe", "test_accuracy_low", "test_accuracy_high"),
-    *("test_balanced_accuracy", "test_loss", "epochs", "parameters"),
+    *("test_balanced_accuracy", "test_loss", "epochs", "parameters", "test_accuracy_of_one_view"),
 )
 
 
@@ -25,6 +25,7 @@ def write_summary(path: Path, results: Results) -> None:
             *(run.score("test", "balanced_accuracy"), run.score("test", "loss")),
             round(run.record["epochs"][-1]["epoch"], 3),
             run.evaluation["parameters"],
+            run.evaluation["test_accuracy_of_one_view"],
         )
         for experiment in results.experiments
         for run in experiment.runs

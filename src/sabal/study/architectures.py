@@ -1,9 +1,11 @@
 """The built-in networks by name, with the `model_args` that each takes."""
 
+import math
+
 from pydantic import PositiveInt
 
 from sabal.study.section import Section
-from sabal.study.settings import Share, is_own
+from sabal.study.settings import Settings, Share, is_own
 
 
 class TutorialArgs(Section):
@@ -18,6 +20,13 @@ class FastArgs(Section):
     width: PositiveInt = 16
 
 
+class StrongArgs(Section):
+    width: PositiveInt = 64
+
+
+SMALLEST_SIDE = 28
+_LARGEST_AREA = {"fast": 64 * 64, "strong": 128 * 128}
+
 ARCHITECTURES: dict[str, Section] = {
     "workshop-cnn": TutorialArgs(filters=[32], hidden=[128]),
     "workshop-cnn2": TutorialArgs(filters=[16, 32], hidden=[128]),
@@ -26,7 +35,19 @@ ARCHITECTURES: dict[str, Section] = {
     "fashion-dense": TutorialArgs(hidden=[256, 128, 64]),
     "lenet": TutorialArgs(filters=[6, 16], kernel=5, pool=True, hidden=[120, 84]),
     "fast": FastArgs(),
+    "strong": StrongArgs(),
 }
+
+
+def shrink_factors(model: str, rows: int, columns: int) -> tuple[int, int]:
+    """How many pixels to average along each side, to come near the model's largest area with no side too small."""
+    factor = math.ceil(math.sqrt(rows * columns / _LARGEST_AREA.get(model, rows * columns)))
+    return max(1, min(factor, rows // SMALLEST_SIDE)), max(1, min(factor, columns // SMALLEST_SIDE))
+
+
+def is_plain_arithmetic(settings: Settings) -> bool:
+    """Whether every step launches the same kernels. Anyone else's Python may decide something anew each time."""
+    return settings.model in ARCHITECTURES and not is_own(settings.loss)
 
 
 def is_from_library(model: str) -> bool:

@@ -53,6 +53,7 @@ class PlannedRun:
     recipe: str
     data: DataFolder
     facts: DatasetFacts
+    settings: Settings
     identity: dict[str, Any]
     own_code: dict[str, OwnCode]
     weights: PlannedWeights | None
@@ -102,7 +103,8 @@ def plan_runs(study: Study, code: Code, packed: dict[str, DataFolder]) -> list[P
     for dataset, experiment in study.pairs():
         if dataset not in packed:
             continue
-        about = read_json(packed[dataset].description)
+        data = packed[dataset]
+        about = read_json(data.description)
         train, val, test = map(sum, about["counts"].values())
         facts = DatasetFacts(
             dataset, about["classes"], tuple(about["shape"]), train, val, test, study.safe_flips(dataset)
@@ -119,7 +121,7 @@ def plan_runs(study: Study, code: Code, packed: dict[str, DataFolder]) -> list[P
         recipe = study.config.experiments[experiment].recipe
         runs += [
             PlannedRun(
-                dataset, experiment, seed, recipe, packed[dataset], facts, identity | {"seed": seed}, own, weights
+                dataset, experiment, seed, recipe, data, facts, settings, identity | {"seed": seed}, own, weights
             )
             for seed in study.config.seeds
         ]

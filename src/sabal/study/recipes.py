@@ -8,7 +8,7 @@ from difflib import get_close_matches
 from typing import Any
 
 from sabal.errors import ConfigError, suggest
-from sabal.study.architectures import ARCHITECTURES, is_from_library
+from sabal.study.architectures import ARCHITECTURES, is_from_library, shrink_factors
 from sabal.study.settings import PRETRAINED, Settings, is_own
 
 _WORKSHOP = {"model": "workshop-cnn", "batch_size": 32, "epochs": 5, "holdout": False}
@@ -25,7 +25,7 @@ _SAFETENSORS_ONLY = (
     "expected pretrained, null or a .safetensors file. A .pt file can run code when opened; "
     "write yours with safetensors.torch.save_model(model, 'weights.safetensors')"
 )
-_NO_AUGMENTATION = "a frozen network's features are computed once, so flips and shifts cannot apply; remove them"
+_NO_AUGMENTATION = "a frozen network's features are computed once, so no augmentation can apply; remove it"
 
 RECIPES: dict[str, dict[str, Any]] = {
     "workshop-cnn": _WORKSHOP,
@@ -60,6 +60,26 @@ RECIPES: dict[str, dict[str, Any]] = {
         "drop_last": True,
         "precision": "native",
     },
+    "strong": {
+        "model": "strong",
+        "scaling": "standard",
+        "label_smoothing": 0.2,
+        "optimizer": "muon-sgd",
+        "lr": 0.18,
+        "momentum": 0.6,
+        "weight_decay": 0.002,
+        "schedule": "linear",
+        "batch_size": None,
+        "drop_last": True,
+        "flip": True,
+        "flip_vertical": True,
+        "shift": None,
+        "jitter": 0.13,
+        "start_size": 0.75,
+        "average_flips": True,
+        "average_shifts": True,
+        "precision": "native",
+    },
     "finetune": {
         **_PRETRAINED,  # its lr is below
         "weight_decay": 0.01,
@@ -73,14 +93,11 @@ RECIPES: dict[str, dict[str, Any]] = {
     "probe": _PRETRAINED | {"freeze": True, "lr": 0.003, "weight_decay": 0.1, "batch_size": 128, "precision": "fp32"},
 }
 # For the recipes without a number of epochs: about this many updates, within the least and the most epochs.
-_LENGTHS = {"fast": (180, 0.5, 180), "finetune": (360, 4, 30), "probe": (500, 10, 100)}
+_LENGTHS = {"fast": (180, 0.5, 180), "strong": (425, 7, 425), "finetune": (360, 4, 30), "probe": (500, 10, 100)}
 # finetune's rate by the network's name. timm's own ResNets have large weights, and need large steps. Those steps
 # would wipe out what a network without batch norm has learnt.
-_FINETUNING_RATES = {
-    r"resnet\d+d?(\.a[123]_\w+)?": 0.002,
-    r"(?!.*vit).*(resne[xs]?t|densenet|efficientnet|mobilenet|regnet|mnasnet|shufflenet|inception).*": 0.0006,
-    r".*": 0.0001,
-}
+_WITH_BATCH_NORM = r"(?!.*vit).*(resne[xs]?t|densenet|efficientnet|mobilenet|regnet|mnasnet|shufflenet|inception).*"
+_FINETUNING_RATES = {r"resnet\d+d?(\.a[123]_\w+)?": 0.002, _WITH_BATCH_NORM: 0.0006, r".*": 0.0001}
 
 
 @dataclass(frozen=True)
@@ -117,6 +134,10 @@ def with_overrides(recipe: str, overrides: dict[str, Any]) -> Settings:
     implied: dict[str, Any] = {}
     if model != base["model"] or values.get("patience"):
         implied["holdout"] = True
+    if not (model == "strong" or (is_from_library(model) and re.fullmatch(_WITH_BATCH_NORM, model))):
+        implied["start_size"] = 1  # any other may take one size only
+    if recipe == "strong" and model != "strong":
+        implied["optimizer"] = "muon"
     if not is_from_library(model) and base.get("weights"):
         implied |= {"weights": None, "scaling": "standard"}
     elif recipe == "finetune":
@@ -126,11 +147,12 @@ def with_overrides(recipe: str, overrides: dict[str, Any]) -> Settings:
     if is_own(values.get("loss", "")):
         implied |= {"softmax": False, "label_smoothing": 0}
     if values.get("freeze"):
-        implied |= {"flip": False, "flip_vertical": False, "shift": 0}
+        implied |= {"flip": False, "flip_vertical": False, "shift": 0, "jitter": 0, "start_size": 1}
     settings = Settings.checked(values | {name: value for name, value in implied.items() if name not in overrides})
 
     own_loss, library = is_own(settings.loss), is_from_library(model)
-    new_kind_of_rate = (base.get("optimizer") == "muon") != (settings.optimizer == "muon")
+    new_kind_of_rate = ("muon" in base.get("optimizer", "")) != ("muon" in settings.optimizer)
+    augments = any((settings.flip, settings.flip_vertical, settings.shift, settings.jitter, settings.start_size < 1))
     weights_file = settings.weights not in (None, PRETRAINED) and str(settings.weights)
     contradictions = [
         ("epochs", settings.epochs is None and recipe not in _LENGTHS, "found nothing; give a number, or remove it"),
@@ -142,7 +164,9 @@ def with_overrides(recipe: str, overrides: dict[str, Any]) -> Settings:
         ("weights", settings.weights == PRETRAINED and not library, f"{model} has none; name a .safetensors file"),
         ("weights", weights_file and not weights_file.endswith(".safetensors"), _SAFETENSORS_ONLY),
         ("scaling", settings.scaling == "model" and not library, f"{model} has no scaling of its own; choose another"),
-        ("freeze", settings.freeze and (settings.flip or settings.flip_vertical or settings.shift), _NO_AUGMENTATION),
+        ("freeze", settings.freeze and augments, _NO_AUGMENTATION),
+        ("optimizer", settings.optimizer == "muon-sgd" and model != "strong", "it suits model strong alone; use muon"),
+        ("start_size", settings.start_size < 1 and model in set(ARCHITECTURES) - {"strong"}, f"{model} has one size"),
     ]
     for setting, found, advice in contradictions:
         if found:
@@ -178,11 +202,17 @@ def fitted(recipe: str, settings: Settings, data: DatasetFacts) -> Settings:
             message = f'dataset "{data.name}" has no class "{name}"; {suggest(name, data.classes)}'
             raise ConfigError("class_weights", message=message)
     holdout = settings.holdout and data.val_images > 0
+    images = data.train_images + (0 if holdout else data.val_images)
+    factors = shrink_factors(settings.model, *data.shape[:2])
+    rows, columns = (side // factor for side, factor in zip(data.shape, factors, strict=False))
+    # As large as memory allows, yet with 16 updates in an epoch.
+    batch_size = settings.batch_size or max(16, min(1000, 2**20 // (rows * columns), images // 16))
     epochs = settings.epochs
     if epochs is None:
         updates, least, most = _LENGTHS[recipe]
-        steps = max(1, (data.train_images + (0 if holdout else data.val_images)) // settings.batch_size)
-        epochs = float(min(max(least, updates / steps if recipe == "fast" else round(updates / steps)), most))
+        epochs = updates / max(1, images // batch_size)
+        epochs = float(min(max(least, round(epochs) if recipe in ("finetune", "probe") else epochs), most))
     flips = {name: getattr(settings, name) and name in data.flips for name in ("flip", "flip_vertical")}
-    shift = min(data.shape[:2]) // 16 if settings.shift is None else settings.shift
-    return settings.model_copy(update=flips | {"holdout": holdout, "epochs": epochs, "shift": shift})
+    shift = round(min(rows, columns) / 16) if settings.shift is None else settings.shift
+    settled = {"holdout": holdout, "epochs": epochs, "shift": shift, "batch_size": batch_size}
+    return settings.model_copy(update=flips | settled)

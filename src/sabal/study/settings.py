@@ -23,7 +23,7 @@ class Settings(Section):
     softmax: bool = False
     label_smoothing: Share = 0.0
 
-    optimizer: Literal["adam", "adamw", "sgd", "muon"] = "adam"
+    optimizer: Literal["adam", "adamw", "sgd", "muon", "muon-sgd"] = "adam"
     lr: PositiveFloat = 0.001
     momentum: Share = 0.9
     weight_decay: NonNegativeFloat = 0.0
@@ -31,7 +31,7 @@ class Settings(Section):
     warmup: Share = 0.0
 
     epochs: Annotated[float, Field(gt=0, le=100_000)] | None = None
-    batch_size: PositiveInt = 64
+    batch_size: PositiveInt | None = 64
     drop_last: bool = False
     patience: PositiveInt | None = None
     holdout: bool = True
@@ -40,9 +40,13 @@ class Settings(Section):
     flip_vertical: bool = False
     average_flips: bool = False
     shift: NonNegativeInt | None = 0
+    average_shifts: bool = False
+    jitter: Share = 0.0
+    start_size: Annotated[float, Field(ge=0.25, le=1)] = 1.0
 
     precision: Literal["fp32", "native", "bf16", "fp16"] = "fp32"
     gpu_speedups: bool = False
+    compile: bool | None = None
 
 
 def is_own(name: str) -> bool:

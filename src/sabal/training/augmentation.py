@@ -1,28 +1,36 @@
-"""Random changes to whole batches of uint8 images, N × height × width × channels."""
+"""Random changes to whole batches of images."""
 
 from dataclasses import dataclass
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+
+_JITTER_LEVELS = 1000
 
 
 @dataclass(frozen=True)
 class Augmentation:
-    flip: bool = False  # mirror left to right, half of the time
+    flip: bool = False  # mirror left to right
     shift: int = 0  # move by up to this many pixels each way, repeating the edge
     flip_vertical: bool = False
+    jitter: float = 0  # change contrast and brightness by up to this much
 
-    def draw(self, random: np.random.Generator, count: int) -> Tensor:
-        """For each image: whether it is mirrored, how far it moves up and left, and whether it is upended."""
-        low, high = [0, -self.shift, -self.shift, 0], [self.flip, self.shift, self.shift, self.flip_vertical]
-        return torch.from_numpy(random.integers(low, high, (count, 4), endpoint=True))
+    def draw(self, seed: int, epoch: int, count: int) -> Tensor:
+        """For each image: whether it is mirrored and upended, its move up and left, its contrast and brightness."""
+        # Each image takes its mirror images in turn, which teaches more than drawing them afresh (from airbench).
+        turns = np.random.default_rng((seed, 0, 1)).integers(0, 4, count) + epoch
+        flips = [turns % (1 + self.flip), turns // (1 + self.flip) % (1 + self.flip_vertical)]
+        most = np.repeat([self.shift, _JITTER_LEVELS * bool(self.jitter)], 2)
+        others = np.random.default_rng((seed, epoch, 2)).integers(-most, most, (count, 4), endpoint=True)
+        return torch.from_numpy(np.column_stack([*flips, others]))
 
-    def apply(self, images: Tensor, draws: Tensor) -> Tensor:
+    def move(self, images: Tensor, draws: Tensor) -> Tensor:
+        """For uint8 images of N × height × width × channels."""
         if not (self.flip or self.shift or self.flip_vertical):
             return images
         count, height, width, channels = images.shape
-        mirrored, up, left, upended = draws[:, :, None].unbind(1)
+        mirrored, upended, up, left = draws[:, :4, None].unbind(1)
         if self.shift or self.flip_vertical:
             rows = (torch.arange(height, device=images.device) + up).clamp(0, height - 1)
             rows = torch.where(upended == 1, height - 1 - rows, rows)
@@ -32,3 +40,19 @@ class Augmentation:
         columns = torch.where(mirrored == 1, width - 1 - columns, columns)
         places = columns[:, :, None] * channels + torch.arange(channels, device=images.device)
         return images.flatten(2).gather(2, places.view(count, 1, -1).expand(-1, height, -1)).view_as(images)
+
+    def recolour(self, inputs: Tensor, draws: Tensor) -> Tensor:
+        """In place, for the network's scaled input."""
+        if not self.jitter:
+            return inputs
+        contrast, brightness = (draws[:, 4:, None, None, None] * (self.jitter / _JITTER_LEVELS)).unbind(1)
+        return inputs.mul_(1 + contrast).add_(brightness)
+
+
+def resized(inputs: Tensor, start_size: float, progress: float) -> Tensor:
+    """Small for the first quarter of training, halfway there for the second, and then whole."""
+    if start_size == 1 or progress >= 0.5:
+        return inputs
+    share = start_size if progress < 0.25 else (1 + start_size) / 2
+    size = [max(1, round(share * side)) for side in inputs.shape[2:]]
+    return nn.functional.interpolate(inputs, size, mode="bilinear", antialias=share < 0.5)

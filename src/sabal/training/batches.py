@@ -34,9 +34,8 @@ class Batches:
 
     def shuffled(self, seed: tuple[int, int], augmentation: Augmentation, skip: int) -> Iterator[tuple[Tensor, Tensor]]:
         """One epoch, less its first `skip` batches. It depends on `seed` alone, so it can be entered anywhere."""
-        random = np.random.default_rng(seed)
-        order = torch.from_numpy(random.permutation(self.count)[: self.per_epoch * self._size])
-        return self._cut(order, augmentation, augmentation.draw(random, len(order)), skip)
+        order = torch.from_numpy(np.random.default_rng(seed).permutation(self.count)[: self.per_epoch * self._size])
+        return self._cut(order, augmentation, augmentation.draw(*seed, self.count)[order], skip)
 
     def _cut(
         self, order: Tensor, augmentation: Augmentation, draws: Tensor, skip: int
@@ -47,6 +46,6 @@ class Batches:
             slice(start, start + self._chunk) for start in range(chunks_done * self._chunk, len(order), self._chunk)
         ]
         for part, images in zip(parts, self._store.take(order, parts), strict=True):
-            inputs = self._scaling(augmentation.apply(images, draws[part]))
+            inputs = augmentation.recolour(self._scaling(augmentation.move(images, draws[part])), draws[part])
             yield from list(zip(inputs.split(self._size), labels[part].split(self._size), strict=True))[skip:]
             skip = 0

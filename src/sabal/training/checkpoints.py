@@ -1,9 +1,9 @@
 """Saving a run between two steps, and taking it up again."""
 
 import io
-import shutil
 import time
 import zipfile
+from contextlib import suppress
 
 import torch
 
@@ -16,41 +16,48 @@ from sabal.training.session import Session
 
 
 class Checkpoints:
-    def __init__(self, run: RunFolder, requests: Requests, every_seconds: float) -> None:
-        self._run = run
-        self._requests = requests
+    def __init__(self, name: str, run: RunFolder, requests: Requests, every_seconds: float) -> None:
+        self._name, self._run = name, run
+        self._requests, self._answered = requests, 0
         self._every_seconds = every_seconds
         self._due = time.monotonic() + every_seconds
 
     def resume(self, session: Session) -> None:
+        saved = self._run.saved_checkpoints()
+        session.ranks.any(False)  # waits until every rank has the same list
         for partial in self._run.checkpoints.glob(".partial-*"):
-            partial.unlink()
-        for path in self._run.saved_checkpoints():
-            if _is_whole(content := path.read_bytes()):
-                session.load_state_dict(torch.load(io.BytesIO(content), map_location="cpu", weights_only=True))
-                log.info(f"resuming at step {session.history.steps:,} of {session.total_steps:,}")
-                return
-            log.warning(f"{path} is damaged; going back to what came before it")
-            path.unlink()
+            partial.unlink(missing_ok=True)
+        for path in saved:
+            with suppress(FileNotFoundError):  # another rank has found it damaged
+                if _is_whole(content := path.read_bytes()):
+                    session.load_state_dict(torch.load(io.BytesIO(content), map_location="cpu", weights_only=True))
+                    log.info(f"{self._name}: resuming at step {session.history.steps:,} of {session.total_steps:,}")
+                    return
+                log.warning(f"{self._name}: {path} is damaged; going back to what came before it")
+                path.unlink()
+
+    def is_asked_for(self) -> bool:
+        return self._requests.stop or self._requests.saves > self._answered
 
     def save_if_due(self, session: Session) -> None:
-        requests = self._requests
-        if not (requests.save or requests.stop or time.monotonic() >= self._due):
+        is_due, must_stop = session.ranks.any(self.is_asked_for() or time.monotonic() >= self._due, self._requests.stop)
+        if not (is_due or must_stop):
             return
-        requests.save = False
+        self._answered = self._requests.saves
         session.history.check_finite(session.history.running.scores().loss)
+        if session.ranks.is_first:
+            self._save(session)
+        self._due = time.monotonic() + self._every_seconds
+        if must_stop:
+            raise Interrupted
+
+    def _save(self, session: Session) -> None:
         # Through memory, because torch reports a full disk as an obscure error of its own.
         buffer = io.BytesIO()
         torch.save(session.state_dict(), buffer)
         write_bytes(self._run.checkpoints / f"step-{session.history.steps:012}.pt", buffer.getvalue())
         for old in self._run.saved_checkpoints()[2:]:
             old.unlink()
-        self._due = time.monotonic() + self._every_seconds
-        if requests.stop:
-            raise Interrupted
-
-    def remove(self) -> None:
-        shutil.rmtree(self._run.checkpoints, ignore_errors=True)
 
 
 def _is_whole(content: bytes) -> bool:

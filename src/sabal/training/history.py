@@ -20,29 +20,30 @@ class Scores(NamedTuple):
     accuracy: float
 
 
-class Tally:
-    """The loss and the number of right answers of each batch."""
+def loss_and_hits(loss: Tensor, outputs: Tensor, labels: Tensor) -> Tensor:
+    """A batch's loss, and its number of right answers."""
+    hits = (class_scores(outputs.detach()).argmax(1) == labels).sum(dtype=loss.dtype)
+    return torch.stack([loss.detach(), hits])
 
+
+class Tally:
     def __init__(self, batches: int, device: Device) -> None:
-        self.losses = torch.zeros(batches, device=device.kind)
-        self.hits = torch.zeros(batches, device=device.kind)
+        self.table = torch.zeros(batches, 2, device=device.kind)
         self.sizes: list[int] = []
 
     @property
     def steps(self) -> int:
         return len(self.sizes)
 
-    def add(self, loss: Tensor, outputs: Tensor, labels: Tensor) -> None:
-        step = len(self.sizes)
-        self.losses[step] = loss.detach()
-        self.hits[step] = (class_scores(outputs.detach()).argmax(1) == labels).sum()
+    def add(self, scores: Tensor, labels: Tensor) -> None:
+        self.table[len(self.sizes)] = scores
         self.sizes.append(labels.shape[0])
 
     def scores(self, start: int = 0, end: int | None = None) -> Scores:
         part = slice(start, self.steps if end is None else end)
         sizes = self.sizes[part]
-        loss = np.average(self.losses[part].tolist(), weights=sizes)
-        return Scores(float(loss), sum(self.hits[part].tolist()) / sum(sizes))
+        losses, hits = self.table[part].T.tolist()
+        return Scores(float(np.average(losses, weights=sizes)), sum(hits) / sum(sizes))
 
 
 class History:
@@ -83,6 +84,5 @@ class History:
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.ended_steps, self.epochs, self.trace = state["ended_steps"], state["epochs"], state["trace"]
-        self.running.losses.copy_(state["losses"])
-        self.running.hits.copy_(state["hits"])
+        self.running.table.copy_(state["table"])
         self.running.sizes = state["sizes"]

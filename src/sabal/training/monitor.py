@@ -13,12 +13,14 @@ from sabal.training.history import History
 
 
 class Monitor:
-    def __init__(self, name: str, curves: Path, history: History, total_steps: int) -> None:
+    def __init__(self, name: str, curves: Path | None, history: History, total_steps: int) -> None:
         self._name, self._total_steps = name, total_steps
         self._epochs = math.ceil(total_steps / history.steps_per_epoch)
         # Written anew from the history, so that a resumed run shows no epoch twice.
-        shutil.rmtree(curves, ignore_errors=True)
-        self._writer = SummaryWriter(curves, flush_secs=10)
+        self._writer = None
+        if curves:
+            shutil.rmtree(curves, ignore_errors=True)
+            self._writer = SummaryWriter(curves, flush_secs=10)
         for number, scores in enumerate(history.epochs, 1):
             self._plot(number, scores)
 
@@ -37,13 +39,14 @@ class Monitor:
         self._plot(len(history.epochs), scores)
 
     def close(self) -> None:
-        self._writer.close()
+        if self._writer:
+            self._writer.close()
 
     def _title(self, number: int) -> str:
         return f"{self._name} epoch {number}/{self._epochs}"
 
     def _plot(self, number: int, scores: dict[str, float]) -> None:
         for name, value in scores.items():
-            if name != "epoch":
+            if self._writer and name != "epoch":
                 split, measure = name.split("_")
                 self._writer.add_scalar(f"{measure}/{split}", value, number)

@@ -1,15 +1,21 @@
 """The model that a run starts from."""
 
+import math
 from itertools import combinations
 from pathlib import Path
 
-from sabal.data.packed import Packed
+import torch
+
+from sabal.data.packed import TRAIN, Packed
 from sabal.models import library
 from sabal.models.classifier import Classifier, ModelSpec
 from sabal.models.pretrained import load_starting_weights
+from sabal.models.strong import StrongNet
 from sabal.study.architectures import is_from_library
 from sabal.study.settings import Settings
 from sabal.training.randomness import seed_all
+
+_VALUES_FOR_WHITENING = 1 << 21
 
 
 def initial_classifier(
@@ -20,13 +26,16 @@ def initial_classifier(
     outputs = 1 if settings.loss == "binary" else len(data.classes)
     shape, ranges = data.about["shape"], data.about["ranges"]
     seed_all(seed)
+    views = _views(settings), math.ceil((settings.shift or 0) / 2) if settings.average_shifts else 0
     classifier = Classifier(
-        ModelSpec(
-            settings.model, settings.model_args, data.classes, outputs, shape, mean, std, ranges, code, _views(settings)
-        )
+        ModelSpec(settings.model, settings.model_args, data.classes, outputs, shape, mean, std, ranges, code, *views)
     )
     if weights:
         load_starting_weights(classifier.network, settings.model, weights)
+    elif isinstance(classifier.network, StrongNet):
+        rows = data.rows(TRAIN)
+        sample = data.images[rows[:: math.ceil(len(rows) * data.images[0].size / _VALUES_FOR_WHITENING)]]
+        classifier.network.fit_stem(classifier.scaling(classifier.shrink(torch.from_numpy(sample))))
     return classifier
 
 

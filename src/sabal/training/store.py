@@ -43,7 +43,8 @@ class Store:
             return
         with ThreadPoolExecutor(1) as reader:
             for images in ordered_map(reader, self._from_file, (order[part] for part in parts), ahead=1):
-                yield self._shrink(images.to(self._device))
+                on_host = images.pin_memory() if self._device.type == "cuda" else images  # so that nothing waits
+                yield self._shrink(on_host.to(self._device, non_blocking=True))
 
     def _read(self, positions: Tensor) -> Tensor:
         return self._shrink(self._from_file(positions).to(self._device))

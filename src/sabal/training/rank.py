@@ -1,0 +1,46 @@
+"""One process of a run under torchrun. Its argument is the folder that `torchrun.launch` made."""
+
+import os
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+from sabal.errors import Interrupted
+from sabal.files import read_json
+from sabal.jobs import explain, finish
+from sabal.progress import log_to_terminal
+from sabal.signals import Requests
+
+
+def main(folder: Path) -> None:
+    requests = Requests()
+    requests.listen()
+    os.dup2(sys.stdout.fileno(), sys.stderr.fileno())  # apart from torchrun's own messages
+
+    import torch
+    import torch.distributed as dist
+
+    from sabal.training.run import device_for, train_on
+
+    task = read_json(folder / "task.json")
+    rank, ranks = int(os.environ["RANK"]), task["ranks"]
+    if rank == 0:
+        log_to_terminal()
+    try:
+        device = device_for(task, task["threads"], card=rank)
+        backend = "cpu:gloo,cuda:nccl" if device.kind == "cuda" else "gloo"
+        dist.init_process_group(backend, (folder / "ranks").as_uri(), rank=rank, world_size=ranks)
+        with suppress(Interrupted):
+            finish(train_on(device, task, requests))
+        dist.all_reduce(torch.zeros(1))  # so that no rank is stopped while the first one writes
+        dist.destroy_process_group()
+    except Exception as error:
+        # The first error is the cause. A broken connection says only that another rank has gone.
+        if "gloo/transport" not in str(error):
+            with suppress(FileExistsError), (folder / "error").open("x", encoding="utf-8") as file:
+                file.write(explain(error))
+        sys.exit(1)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

@@ -1,0 +1,123 @@
+"""Many runs in one job, and one run in several processes."""
+
+import signal
+import subprocess
+import sys
+from types import SimpleNamespace
+
+import psutil
+import pytest
+import torch
+from kills import outcome
+from local_cluster import wait_until
+from studies import pack, task_for
+
+from sabal.cluster import resources
+from sabal.errors import SabalError
+from sabal.files import read_json, write_json
+from sabal.models.model_file import load_classifier
+from sabal.signals import Requests
+from sabal.study.code import PROJECT
+from sabal.study.folders import RunFolder
+from sabal.study.recipes import DatasetFacts, fitted, with_overrides
+from sabal.training.run import train
+
+MNIST = DatasetFacts("digits", list("0123456789"), (28, 28, 1), 54_000, 6000, 10_000, ())
+
+
+def planned(count, recipe, **overrides):
+    settings = fitted(recipe, with_overrides(recipe, overrides), MNIST)
+    return [SimpleNamespace(settings=settings, facts=MNIST, seed=seed) for seed in range(count)]
+
+
+def start(folder, tasks, *options, **job):
+    write_json(folder / "job.json", {"tasks": tasks} | job)
+    return subprocess.Popen([sys.executable, PROJECT / "scripts/train.py", folder / "job.json", *options])
+
+
+@pytest.mark.parametrize("on_gpu", [False, True])
+@pytest.mark.parametrize("recipe", ["fast", "mlp", "lenet"])
+def test_32_small_runs_are_at_most_four_jobs(recipe, on_gpu):
+    batches = resources.cluster_batches(planned(32, recipe), on_gpu)
+    assert len(batches) <= 4 and [run.seed for batch in batches for run in batch.runs] == list(range(32))
+
+
+def test_long_runs_each_get_a_job():
+    assert len(resources.cluster_batches(planned(20, "strong", epochs=200), on_gpu=True)) == 20
+
+
+def test_only_runs_that_draw_no_random_numbers_take_turns_on_a_card():
+    def at_once(recipe, **overrides):
+        return resources.cluster_batches(planned(2, recipe, **overrides), on_gpu=True)[0].at_once
+
+    assert at_once("lenet", gpu_speedups=True) > 1 == at_once("lenet") == at_once("strong", gpu_speedups=True)
+    for drawing in ({"model_args": {"output_dropout": 0.1}}, {"loss": "mine.py:Loss"}, {"model": "mine.py:Net"}):
+        assert at_once("lenet", gpu_speedups=True, **drawing) == 1
+
+
+def test_runs_for_one_thread_are_dealt_out_among_a_machines_cores():
+    batches = resources.local_batches(planned(5, "lenet") + planned(2, "fast"), on_gpu=False, cores=2)
+    assert [(len(batch.runs), batch.threads) for batch in batches] == [(3, 1), (2, 1), (2, 8)]
+
+
+def test_runs_that_take_turns_and_are_stopped_equal_the_same_runs_alone(tmp_path, device):
+    data = pack(tmp_path, (20, 20, 3), count=300, noise=250)
+    settings = {"epochs": 12, "batch_size": 8, "shift": 1, "gpu_speedups": True}
+    kinds = [("lenet", {}), ("fast", {}), ("mlp", {"optimizer": "sgd", "lr": 1e30}), ("lenet", {"seed": 1})]
+    tasks = [task_for(tmp_path / f"run{n}", data, recipe, **settings | more) for n, (recipe, more) in enumerate(kinds)]
+    runs = [RunFolder(tmp_path / task["name"]) for task in tasks]
+    options = ("--threads=1", f"--device={device}")
+    with start(tmp_path, [task | {"checkpoint_seconds": 1e-3} for task in tasks], *options, at_once=3) as process:
+        wait_until(runs[3].saved_checkpoints)
+        process.terminate()
+    assert process.returncode == 75 and not any(run.model.exists() for run in runs)
+    assert start(tmp_path, tasks, *options, at_once=3).wait() == 0
+    assert "stopped being finite" in runs[2].error.read_text()
+    for number in (0, 1, 3):
+        train(tasks[number] | {"run": tmp_path / f"alone{number}", "device": device}, 1, Requests())
+        assert outcome(runs[number]) == outcome(RunFolder(tmp_path / f"alone{number}"))
+        lines = (runs[number].path / "train.log").read_text().splitlines()
+        assert all(f" run{number}" in line for line in lines) and any("resuming" in line for line in lines)
+
+
+def test_three_ranks_follow_one_through_unequal_and_tiny_batches(tmp_path):
+    data = pack(tmp_path, noise=300)
+    for name, ranks in (("one", 1), ("three", 3)):  # 72 images in batches of 23, 23, 23 and 3
+        task = task_for(tmp_path / name, data, "mlp", batch_size=23, optimizer="sgd", lr=0.05, holdout=True)
+        train(task | {"ranks": ranks}, 1, Requests())
+    one, three = (RunFolder(tmp_path / name) for name in ("one", "three"))
+    torch.testing.assert_close(*(load_classifier(run.model).state_dict() for run in (one, three)))
+    assert read_json(three.record)["epochs"] == [pytest.approx(e, rel=1e-4) for e in read_json(one.record)["epochs"]]
+    assert read_json(three.record)["allocations"][0]["ranks"] == 3
+
+
+def test_ranks_resume_exactly_and_listen_on_loopback_alone(tmp_path):
+    data = pack(tmp_path, noise=300)
+    (tmp_path / "code").mkdir()
+    (tmp_path / "code/net.py").write_text(
+        "from torch.nn import *\n"
+        "def net(): return Sequential(Flatten(), Linear(144, 9), BatchNorm1d(9), Dropout(), Linear(9, 3))"
+    )
+    task = task_for(tmp_path / "broken", data, "mlp", model="net.py:net", epochs=15, batch_size=9)
+    task |= {"own_code": {"model": tmp_path / "code"}, "ranks": 2}
+    broken = RunFolder(tmp_path / "broken")
+    with start(tmp_path, [task | {"checkpoint_seconds": 1e-3}], "--gpus=2", "--device=cpu") as process:
+        wait_until(broken.saved_checkpoints)
+        family = psutil.Process(process.pid).children(recursive=True)
+        addresses = {c.laddr.ip for child in family for c in child.net_connections() if c.status == "LISTEN"}
+        process.send_signal(signal.SIGTERM)
+    assert process.returncode == 75 and not broken.model.exists() and addresses == {"127.0.0.1"}
+    for folder in ("broken", "whole"):
+        train(task | {"run": tmp_path / folder}, 1, Requests())
+    assert outcome(broken) == outcome(RunFolder(tmp_path / "whole"))
+    assert [place["ranks"] for place in read_json(broken.record)["allocations"]] == [2, 2]
+
+
+def test_error_on_one_rank_is_the_runs_error(tmp_path):
+    (tmp_path / "code").mkdir()
+    (tmp_path / "code/loss.py").write_text(
+        "import os\ndef loss(outputs, labels): return outputs.mean() * (1 // (1 - int(os.environ['RANK'])))"
+    )
+    task = task_for(tmp_path / "run", pack(tmp_path), "mlp", loss="loss.py:loss")
+    with pytest.raises(SabalError, match=r"(?s)^ZeroDivisionError.*loss.py, line 2"):
+        train(task | {"own_code": {"loss": tmp_path / "code"}, "ranks": 2}, 1, Requests())
