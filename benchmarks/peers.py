@@ -39,6 +39,7 @@ from sabal.training.muon import Muon
 DATASETS = {name: {"source": name} for name in ("mnist", "fashion-mnist", "cifar10")}
 DATASETS["boots"] = {"source": "fashion-mnist", "classes": ["T-shirt/top", "Ankle boot"]}
 TUTORIAL_DATA = {"fashion-binary": "boots", "fashion-dense": "fashion-mnist", "lenet": "cifar10"}
+SHORTENED = ("workshop-cnn2", "softmax-cnn")  # to one epoch on the CPU, which saves a quarter of an hour
 Goals = Iterator[tuple[str, bool]]
 
 
@@ -125,7 +126,8 @@ def fast() -> Goals:
 def tutorials(device: str = "cpu") -> Goals:
     """A plain loop is given the number of epochs after which sabal's early stopping ended."""
     for recipe in PLAIN:
-        runs = sabal(TUTORIAL_DATA.get(recipe, "mnist"), range(1), device, recipe=recipe)
+        length = {"epochs": 1} if recipe in SHORTENED and device == "cpu" else {}
+        runs = sabal(TUTORIAL_DATA.get(recipe, "mnist"), range(1), device, recipe=recipe, **length)
         plain = peer(recipe, runs.data, device, runs.mean("epochs"))[0]
         yield faster(recipe, runs.result, plain, 5 if device == "cuda" else 2)
 

@@ -140,8 +140,8 @@ def test_averaged_flips_give_a_mirrored_image_the_same_answer(tmp_path):
 def test_finetunes_rate_suits_the_network():
     assert [
         with_overrides("finetune", {"model": name}).lr
-        for name in ("resnet50", "torchvision/resnet50", "vit_base_patch16_224")
-    ] == [0.002, 0.0006, 0.0001]
+        for name in ("resnet18", "resnet50", "torchvision/resnet50", "vit_base_patch16_224")
+    ] == [0.004, 0.002, 0.0006, 0.0001]
 
 
 @pytest.mark.parametrize("recipe", ["fast", "lenet", "finetune", "probe"])

@@ -12,6 +12,7 @@ from sabal.models.devices import Device
 from sabal.models.model_file import load_classifier
 from sabal.signals import Requests
 from sabal.study.folders import RunFolder
+from sabal.training import graphs, session
 from sabal.training import run as stage
 
 
@@ -89,6 +90,24 @@ def test_own_code_that_draws_from_python_and_numpy_resumes_exactly(tmp_path):
             with suppress(Interrupted):
                 stage.train(task, 1, Requests(stop=stop))
     assert outcome(broken) == outcome(whole)
+
+
+@pytest.mark.parametrize("recipe", ["lenet", "mlp"])
+def test_traced_steps_equal_ordinary_ones_across_an_interruption(tmp_path, monkeypatch, recipe):
+    data = pack(tmp_path, (16, 16, 3), noise=300)
+    settings = {"epochs": 6, "batch_size": 10, "holdout": True, "model_args": {"output_dropout": 0.3}}
+    ordinary, traced = RunFolder(tmp_path / "ordinary"), RunFolder(tmp_path / "traced")
+    stage.train(task_for(ordinary.path, data, recipe, **settings), 1, Requests())
+
+    traces, requests, make_fx = [], Requests(), graphs.make_fx
+    monkeypatch.setattr(session, "_LEAST_STEPS_TO_TRACE", 0)
+    monkeypatch.setattr(graphs, "make_fx", lambda step: traces.append(step) or make_fx(step))
+    task = task_for(traced.path, data, recipe, **settings)
+    with pytest.raises(Interrupted):
+        for step, _ in enumerate(stage.train_in_turns(task, 1, requests)):
+            requests.stop = step == 10
+    stage.train(task, 1, Requests())
+    assert outcome(traced) == outcome(ordinary) and len(traces) == 3  # the last is of an epoch's short batch
 
 
 def test_warning_saves_and_goes_on(twins, monkeypatch):

@@ -93,11 +93,15 @@ RECIPES: dict[str, dict[str, Any]] = {
     "probe": _PRETRAINED | {"freeze": True, "lr": 0.003, "weight_decay": 0.1, "batch_size": 128, "precision": "fp32"},
 }
 # For the recipes without a number of epochs: about this many updates, within the least and the most epochs.
-_LENGTHS = {"fast": (180, 0.5, 180), "strong": (425, 7, 425), "finetune": (360, 4, 30), "probe": (500, 10, 100)}
+_LENGTHS = {"fast": (130, 0.5, 130), "strong": (425, 7, 425), "finetune": (360, 4, 30), "probe": (500, 10, 100)}
 # finetune's rate by the network's name. timm's own ResNets have large weights, and need large steps. Those steps
 # would wipe out what a network without batch norm has learnt.
-_WITH_BATCH_NORM = r"(?!.*vit).*(resne[xs]?t|densenet|efficientnet|mobilenet|regnet|mnasnet|shufflenet|inception).*"
-_FINETUNING_RATES = {r"resnet\d+d?(\.a[123]_\w+)?": 0.002, _WITH_BATCH_NORM: 0.0006, r".*": 0.0001}
+_FINETUNING_RATES = {
+    r"resnet18(\.a1_in1k)?": 0.004,
+    r"resnet\d+d?(\.a[123]_\w+)?": 0.002,
+    r"(?!.*vit).*(resne[xs]?t|densenet|efficientnet|mobilenet|regnet|mnasnet|shufflenet|inception).*": 0.0006,
+    r".*": 0.0001,
+}
 
 
 @dataclass(frozen=True)
@@ -134,10 +138,8 @@ def with_overrides(recipe: str, overrides: dict[str, Any]) -> Settings:
     implied: dict[str, Any] = {}
     if model != base["model"] or values.get("patience"):
         implied["holdout"] = True
-    if not (model == "strong" or (is_from_library(model) and re.fullmatch(_WITH_BATCH_NORM, model))):
-        implied["start_size"] = 1  # any other may take one size only
     if recipe == "strong" and model != "strong":
-        implied["optimizer"] = "muon"
+        implied |= {"optimizer": "muon", "start_size": 1}  # another network may take one size only
     if not is_from_library(model) and base.get("weights"):
         implied |= {"weights": None, "scaling": "standard"}
     elif recipe == "finetune":
