@@ -36,7 +36,7 @@ def memory_mb(data_bytes: int, base_mb: int = _BASE_MB) -> int:
 def cluster_batches(runs: list[PlannedRun], on_gpu: bool) -> list[Batch]:
     """A job for each long run, and as few as will do for the short ones."""
     return [
-        Batch(part, at_once=at_once)
+        Batch(part, _THREADS if on_gpu or not all(map(_uses_one_thread, part)) else 1, at_once)
         for at_once, alike in _by_runs_at_once(runs, on_gpu)
         for part in _packed(alike, on_gpu, _SECONDS_PER_JOB * math.sqrt(at_once))
     ]
@@ -44,11 +44,11 @@ def cluster_batches(runs: list[PlannedRun], on_gpu: bool) -> list[Batch]:
 
 def local_batches(runs: list[PlannedRun], on_gpu: bool, cores: int) -> list[Batch]:
     """One job, except that runs which use one thread each are dealt out among the cores."""
-    small = [run for run in runs if is_for_one_thread(run.settings, run.facts.shape)]
+    small = [run for run in runs if _uses_one_thread(run)]
     jobs = min(cores, len(small), int(sum(_training_seconds(run, False) for run in small) / _SECONDS_TO_START))
     if on_gpu or jobs < 2:
         return [Batch(alike, at_once=at_once) for at_once, alike in _by_runs_at_once(runs, on_gpu)]
-    large = [run for run in runs if not is_for_one_thread(run.settings, run.facts.shape)]
+    large = [run for run in runs if not _uses_one_thread(run)]
     return [Batch(small[start::jobs], threads=1) for start in range(jobs)] + [Batch(large)] * bool(large)
 
 
@@ -59,6 +59,10 @@ def inference_wants_gpu(work: list[tuple[PlannedRun, int]]) -> bool:
         views = (4 if run.settings.average_flips else 1) * (3 if run.settings.average_shifts else 1)
         operations += images * views * operations_per_image(run.settings, run.facts.shape)
     return operations / _CPU_RATE > _MOST_CPU_INFERENCE_SECONDS
+
+
+def _uses_one_thread(run: PlannedRun) -> bool:
+    return is_for_one_thread(run.settings, run.facts.shape)
 
 
 def _by_runs_at_once(runs: list[PlannedRun], on_gpu: bool) -> list[tuple[int, list[PlannedRun]]]:

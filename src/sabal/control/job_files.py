@@ -9,7 +9,7 @@ import secrets
 import sys
 import time
 from collections.abc import Iterable, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import count
 from pathlib import Path
 
@@ -29,6 +29,7 @@ class JobFiles:
         self.invocation = f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
         self._snapshot, self._cache, self._device, self._image = snapshot, cache, device, image
         self._numbers = count(1)
+        self._binds = lru_cache(folders_to_bind)  # jobs share their paths, of which there may be one for each image
 
     def command(self, script: str, image: Image | None = None) -> list[str]:
         """Runs a script of the snapshot, with nothing from the user's own Python set-up."""
@@ -57,7 +58,7 @@ class JobFiles:
             self._cache.mkdir(parents=True, exist_ok=True)  # a folder must exist to be bound
             certificates = [Path(os.environ[name]) for name in _CERTIFICATES if os.environ.get(name)]
             own = [STATE, RESULTS, *RESULTS.iterdir(), self._cache, *self._cache.iterdir(), *certificates]
-            binds = folders_to_bind([*own, *reads], Path.cwd())
+            binds = self._binds((*own, *reads), Path.cwd())
             job |= {"after": [*after, *self._image_jobs], "image": link_to(self._image), "binds": binds}
         return self._write(rule, job | {"command": self.command(rule, self._image)})
 
