@@ -1,6 +1,7 @@
 """sabal and its peers in turn on this machine: the ratios of their times, with the accuracy beside each.
 
 python benchmarks/peers.py [fast] [tutorials] [pipeline] [strong]      on the CPU; all but strong by default
+python benchmarks/peers.py lenet mlp                                   some of the tutorials
 python benchmarks/peers.py --gpu                                       needs airbench, and no Snakemake
 
 With SABAL_MIRROR naming a folder by its full path, no network is used.
@@ -8,6 +9,7 @@ With SABAL_MIRROR naming a folder by its full path, no network is used.
 
 import argparse
 import csv
+import io
 import json
 import os
 import subprocess
@@ -15,9 +17,10 @@ import sys
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import redirect_stderr
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -39,7 +42,7 @@ from sabal.training.muon import Muon
 DATASETS = {name: {"source": name} for name in ("mnist", "fashion-mnist", "cifar10")}
 DATASETS["boots"] = {"source": "fashion-mnist", "classes": ["T-shirt/top", "Ankle boot"]}
 TUTORIAL_DATA = {"fashion-binary": "boots", "fashion-dense": "fashion-mnist", "lenet": "cifar10"}
-SHORTENED = ("workshop-cnn2", "softmax-cnn")  # to one epoch on the CPU, which saves a quarter of an hour
+SHORTENED = ("workshop-cnn", "workshop-cnn2", "softmax-cnn")  # to one epoch on the CPU, to save a quarter of an hour
 Goals = Iterator[tuple[str, bool]]
 
 
@@ -84,8 +87,10 @@ def sabal(dataset: str, seeds: range, device: str, **experiment: Any) -> Runs:
             seconds[name] = timed(*job["command"], file, f"--device={device}", cwd=Path.cwd())
 
     perform(controller.preprocess_jobs)
-    perform(controller.ending.jobs)
-    timed(*controller.jobs.command("publish"), controller.ending.folder, cwd=Path.cwd())
+    with redirect_stderr(io.StringIO()):  # what is cached, and what is new
+        ending = controller.ending
+    perform(ending.jobs)
+    timed(*controller.jobs.command("publish"), ending.folder, cwd=Path.cwd())
     with Path("results/summary.csv").open() as summary:
         return Runs(list(csv.DictReader(summary)), sum(time for job, time in seconds.items() if "train" in job))
 
@@ -93,7 +98,7 @@ def sabal(dataset: str, seeds: range, device: str, **experiment: Any) -> Runs:
 @cache
 def peer(name: str, data: str, device: str, *length: float) -> tuple[Result, Result]:
     """Its training, and its whole process."""
-    command = [sys.executable, PROJECT / "benchmarks/run_peer.py", name, data, device, *map(str, length)]
+    command = [sys.executable, "-Wignore", PROJECT / "benchmarks/run_peer.py", name, data, device, *map(str, length)]
     started = time.perf_counter()
     found = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
     whole = time.perf_counter() - started - found.get("trial", 0)
@@ -123,9 +128,9 @@ def fast() -> Goals:
         yield faster("fast and plain workshop-cnn", runs.result, peer("workshop-cnn", runs.data, "cpu", 5)[0], 100)
 
 
-def tutorials(device: str = "cpu") -> Goals:
+def tutorials(device: str = "cpu", recipes: Iterable[str] = PLAIN) -> Goals:
     """A plain loop is given the number of epochs after which sabal's early stopping ended."""
-    for recipe in PLAIN:
+    for recipe in recipes:
         length = {"epochs": 1} if recipe in SHORTENED and device == "cpu" else {}
         runs = sabal(TUTORIAL_DATA.get(recipe, "mnist"), range(1), device, recipe=recipe, **length)
         plain = peer(recipe, runs.data, device, runs.mean("epochs"))[0]
@@ -194,6 +199,7 @@ def gpu() -> Goals:
 
 if __name__ == "__main__":
     parts = {part.__name__: part for part in (fast, tutorials, pipeline, strong)}
+    parts |= {recipe: partial(tutorials, "cpu", [recipe]) for recipe in PLAIN}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("parts", nargs="*", default=["fast", "tutorials", "pipeline"])
     parser.add_argument("--gpu", action="store_true")

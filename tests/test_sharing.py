@@ -51,7 +51,7 @@ def test_only_runs_that_draw_no_random_numbers_take_turns_on_a_card():
         return resources.cluster_batches(planned(2, recipe, **overrides), on_gpu=True)[0].at_once
 
     assert at_once("lenet", gpu_speedups=True) > 1 == at_once("lenet") == at_once("strong", gpu_speedups=True)
-    for drawing in ({"model_args": {"output_dropout": 0.1}}, {"loss": "mine.py:Loss"}, {"model": "mine.py:Net"}):
+    for drawing in ({"model_args": {"output_dropout": 0.1}}, {"loss": "mine.py:Loss"}, {"compile": True}):
         assert at_once("lenet", gpu_speedups=True, **drawing) == 1
 
 
@@ -63,7 +63,12 @@ def test_runs_for_one_thread_are_dealt_out_among_a_machines_cores():
 def test_runs_that_take_turns_and_are_stopped_equal_the_same_runs_alone(tmp_path, device):
     data = pack(tmp_path, (20, 20, 3), count=300, noise=250)
     settings = {"epochs": 12, "batch_size": 8, "shift": 1, "gpu_speedups": True}
-    kinds = [("lenet", {}), ("fast", {}), ("mlp", {"optimizer": "sgd", "lr": 1e30}), ("lenet", {"seed": 1})]
+    kinds = [
+        ("lenet", {}),
+        ("fast", {"batch_size": 16}),
+        ("mlp", {"optimizer": "sgd", "lr": 1e30}),
+        ("lenet", {"seed": 1}),
+    ]
     tasks = [task_for(tmp_path / f"run{n}", data, recipe, **settings | more) for n, (recipe, more) in enumerate(kinds)]
     runs = [RunFolder(tmp_path / task["name"]) for task in tasks]
     options = ("--threads=1", f"--device={device}")
@@ -78,6 +83,16 @@ def test_runs_that_take_turns_and_are_stopped_equal_the_same_runs_alone(tmp_path
         assert outcome(runs[number]) == outcome(RunFolder(tmp_path / f"alone{number}"))
         lines = (runs[number].path / "train.log").read_text().splitlines()
         assert all(f" run{number}" in line for line in lines) and any("resuming" in line for line in lines)
+
+
+def test_cuda_error_fails_its_run_and_leaves_the_others_to_a_new_process(tmp_path):
+    (tmp_path / "code").mkdir()
+    (tmp_path / "code/loss.py").write_text("def loss(o, y): raise RuntimeError('CUDA error: device-side assert')")
+    data = pack(tmp_path)
+    faulty = task_for(tmp_path / "a", data, "mlp", loss="loss.py:loss") | {"own_code": {"loss": tmp_path / "code"}}
+    tasks = [faulty, task_for(tmp_path / "b", data, "mlp")]
+    assert [start(tmp_path, tasks, f"--attempts={tmp_path}/attempts").wait() for _ in range(2)] == [75, 0]
+    assert "CUDA error" in (tmp_path / "a/error.txt").read_text() and RunFolder(tmp_path / "b").model.exists()
 
 
 def test_three_ranks_follow_one_through_unequal_and_tiny_batches(tmp_path):

@@ -19,6 +19,7 @@ from sabal.errors import SabalError
 from sabal.evaluation.run import evaluate
 from sabal.files import read_json, write_json
 from sabal.jobs import explain
+from sabal.models.dense import Linear
 from sabal.models.devices import Device, precision_for_card
 from sabal.models.model_file import load_classifier
 from sabal.models.strong import StrongNet
@@ -140,6 +141,15 @@ def test_strong_learns_images_of_any_shape(tmp_path, shape):
     plain = {"flip": False, "flip_vertical": False, "shift": 1}
     _, evaluation = trained(tmp_path / "run", data, "strong", epochs=16, model_args={"width": 8}, **plain)
     assert evaluation["test"]["accuracy"] == evaluation["test_accuracy_of_one_view"] == 1 and evaluation["views"] == 3
+
+
+@pytest.mark.parametrize(("batch", "features"), [(32, 21632), (3, 8193), (1, 9000)])
+def test_wide_dense_layer_has_the_outputs_and_gradients_of_torchs(batch, features):
+    torch.manual_seed(0)
+    layer, inputs = Linear(features, 128), torch.randn(batch, features, requires_grad=True)
+    ours, torchs = layer(inputs), nn.Linear.forward(layer, inputs)
+    gradients = [torch.autograd.grad(y.square().sum(), [inputs, *layer.parameters()]) for y in (ours, torchs)]
+    torch.testing.assert_close((ours, gradients[0]), (torchs, gradients[1]), atol=1e-4, rtol=1e-4)
 
 
 def test_whitened_patches_are_uncorrelated():

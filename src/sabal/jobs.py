@@ -60,6 +60,9 @@ def run_job(description: str | None, perform: Perform, progress_of: Callable[[Ta
                 write_text(error_file, cause)
                 if isinstance(error, ConfigError):  # for the controller, which knows the config's lines
                     write_json(error_file.with_suffix(".place"), error.place)
+            if "CUDA error" in str(error) and not isinstance(error, SabalError):
+                attempts.settle(task["name"])
+                sys.exit(EXIT_INTERRUPTED)  # the card is lost to this process; the other tasks get a new one
         attempts.settle(task["name"])
 
     job = read_json(arguments.job)

@@ -78,6 +78,7 @@ def _can_take_turns(run: PlannedRun) -> bool:
     return (
         settings.gpu_speedups
         and is_plain_arithmetic(settings)
+        and not settings.compile
         and not settings.model_args.get("output_dropout")
         and operations_per_step(settings, run.facts.shape) < _MOST_SHARING_OPERATIONS
         and run.facts.bytes < _MOST_SHARING_BYTES

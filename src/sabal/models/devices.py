@@ -9,6 +9,7 @@ import subprocess
 import warnings
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -28,17 +29,23 @@ class Device:
     precision: str = "fp32"
     tuned: bool = True  # fused optimisers, and on a GPU graphs and streams
     channels_last: bool = True
+    threads: int = 1
+    onednn: bool = True
 
     @property
     def is_tuned_gpu(self) -> bool:
         return self.kind == "cuda" and self.tuned
 
     def for_tiny_steps(self) -> "Device":
-        """oneDNN takes longer to set a tiny convolution up than torch's own kernel takes to do it."""
-        if self.kind != "cpu" or self.precision != "fp32":
-            return self
-        torch.backends.mkldnn.enabled = False  # type: ignore[assignment]
-        return replace(self, channels_last=False)
+        """One thread, and no oneDNN, which takes longer to set a tiny convolution up than torch takes to do it."""
+        plain = self.kind == "cpu" and self.precision == "fp32"
+        return replace(self, threads=1, onednn=not plain, channels_last=self.channels_last and not plain).activate()
+
+    def activate(self) -> "Device":
+        """Applies the settings that torch keeps for the whole process."""
+        torch.set_num_threads(self.threads)
+        torch.backends.mkldnn.enabled = self.onednn  # type: ignore[assignment]
+        return self
 
     def autocast(self) -> AbstractContextManager[object]:
         if self.precision == "fp32":
@@ -66,8 +73,6 @@ def choose_device(
 ) -> Device:
     """`choice` is cpu, cuda, or auto for a GPU if there is one that works."""
     torch.set_flush_denormal(True)  # such tiny numbers are slow; before any thread starts, since they inherit this
-    torch.set_num_threads(threads)
-    torch.backends.mkldnn.enabled = True  # type: ignore[assignment]
     _keep_freed_memory()
     if choice != "cpu":
         problem = _cuda_problem(card)
@@ -75,14 +80,14 @@ def choose_device(
             _make_cuda_repeatable()
             if precision == "native":
                 precision = precision_for_card(torch.cuda.get_device_capability()) if gpu_speedups else "fp32"
-            return Device("cuda", precision, tuned=gpu_speedups, channels_last=gpu_speedups)
+            return Device("cuda", precision, tuned=gpu_speedups, channels_last=gpu_speedups, threads=threads).activate()
         if choice == "cuda" or (card and torch.cuda.device_count()):
             raise SabalError(_cuda_advice(problem))
         if shutil.which("nvidia-smi"):
             log.warning(f"Using the CPU, since {_cuda_advice(problem)}")
     if precision == "native":
         precision = "bf16" if torch.cpu._is_avx512_bf16_supported() else "fp32"
-    return Device("cpu", precision)
+    return Device("cpu", precision, threads=threads).activate()
 
 
 def precision_for_card(capability: tuple[int, int]) -> str:
@@ -90,6 +95,7 @@ def precision_for_card(capability: tuple[int, int]) -> str:
     return "bf16" if capability >= (8, 0) else "fp16" if capability >= (7, 0) else "fp32"
 
 
+@cache  # so that a job stays on the device that it began on
 def _cuda_problem(card: int) -> str | None:
     """`is_available` is true on a card that the build has no kernels for, so this tries a convolution."""
     os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")  # cuBLAS is repeatable only with this

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from torch import nn
 
 from sabal.errors import SabalError
+from sabal.models.dense import Linear
 
 
 class TutorialNet(nn.Sequential):
@@ -36,7 +37,7 @@ class TutorialNet(nn.Sequential):
         layers[-1:] = [nn.Flatten(), *[nn.ReLU()] * bool(filters)]
         features = channels * height * width
         for count in hidden:
-            layers += [nn.Linear(features, count), nn.ReLU(inplace=True)]
+            layers += [Linear(features, count), nn.ReLU(inplace=True)]
             features = count
         layers.append(nn.Linear(features, num_classes))
         if output_dropout:

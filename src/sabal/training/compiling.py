@@ -25,6 +25,7 @@ def wants_compiling(settings: Settings, shape: Sequence[int], steps: int, device
 def compiled(network: nn.Module, cache: Path) -> nn.Module:
     """Any part that torch cannot compile runs as it is."""
     os.environ["TORCHINDUCTOR_CACHE_DIR"] = str(cache.absolute())
+    os.environ["TRITON_CACHE_DIR"] = str(cache.absolute() / "triton")
     torch._dynamo.reset()  # so that an earlier run of the job has no say
     torch._dynamo.config.suppress_errors = True
     return torch.compile(network, dynamic=False)  # type: ignore[return-value]

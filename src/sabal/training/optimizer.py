@@ -1,6 +1,7 @@
 """A recipe's optimisers, learning-rate schedule and loss scaling, behind the usual three calls."""
 
 import math
+import warnings
 from collections.abc import Iterable
 from typing import Any
 
@@ -26,6 +27,8 @@ class Optimizer:
                 group["peak_lr"] = group["lr"]
                 if device.is_tuned_gpu:  # a CUDA graph would keep a plain number as it was when recorded
                     group.update(lr=torch.tensor(group["lr"], device=device.kind), capturable=True)
+        if device.is_tuned_gpu:
+            warnings.filterwarnings("ignore", "This instance was constructed with capturable=True")
         # Small gradients underflow in fp16 unless the loss is scaled up first.
         self._scaler = torch.amp.GradScaler(device.kind, enabled=device.precision == "fp16")
 

@@ -58,7 +58,10 @@ def train_in_turns(task: Task, threads: int, requests: Requests) -> Iterator[Non
         else:
             device = device_for(task, threads)
             steps = train_on(device, task, requests)
-            yield from on_own_stream(steps) if device.is_tuned_gpu else steps
+            for _ in on_own_stream(steps) if device.is_tuned_gpu else steps:
+                yield
+                if task["at_once"] > 1 and device.kind == "cpu":  # another run has had its turn
+                    device.activate()
         shutil.rmtree(run.checkpoints, ignore_errors=True)
     if requests.stop:
         raise Interrupted
@@ -67,7 +70,7 @@ def train_in_turns(task: Task, threads: int, requests: Requests) -> Iterator[Non
 def device_for(task: Task, threads: int, card: int = 0) -> Device:
     settings = Settings.model_validate(task["identity"]["settings"])
     is_tiny = is_for_one_thread(settings, Packed.open(Path(task["data"])).about["shape"])
-    device = choose_device(task["device"], 1 if is_tiny else threads, settings.precision, settings.gpu_speedups, card)
+    device = choose_device(task["device"], threads, settings.precision, settings.gpu_speedups, card)
     return device.for_tiny_steps() if is_tiny else device
 
 
