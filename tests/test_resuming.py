@@ -92,10 +92,17 @@ def test_own_code_that_draws_from_python_and_numpy_resumes_exactly(tmp_path):
     assert outcome(broken) == outcome(whole)
 
 
-@pytest.mark.parametrize("recipe", ["lenet", "mlp"])
-def test_traced_steps_equal_ordinary_ones_across_an_interruption(tmp_path, monkeypatch, recipe):
+@pytest.mark.parametrize(
+    ("recipe", "more"),
+    [
+        ("lenet", {"model_args": {"output_dropout": 0.3}}),
+        ("workshop-cnn", {"model_args": {"filters": [48]}}),
+        ("fast", {"schedule": "constant", "drop_last": False, "precision": "fp32"}),
+    ],
+)
+def test_traced_steps_equal_ordinary_ones_across_an_interruption(tmp_path, monkeypatch, recipe, more):
     data = pack(tmp_path, (16, 16, 3), noise=300)
-    settings = {"epochs": 6, "batch_size": 10, "holdout": True, "model_args": {"output_dropout": 0.3}}
+    settings = {"epochs": 6, "batch_size": 10, "holdout": True} | more
     ordinary, traced = RunFolder(tmp_path / "ordinary"), RunFolder(tmp_path / "traced")
     stage.train(task_for(ordinary.path, data, recipe, **settings), 1, Requests())
 

@@ -11,8 +11,9 @@ _LEAST_WEIGHTS = 1 << 20
 
 class Linear(nn.Linear):
     def forward(self, inputs: Tensor) -> Tensor:
-        is_wide = self.training and self.weight.numel() >= _LEAST_WEIGHTS and inputs.is_cpu
-        if is_wide and torch.backends.mkldnn.is_available() and not torch.is_autocast_enabled("cpu"):
+        is_fp32_on_cpu = inputs.is_cpu and inputs.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
+        is_wide = self.training and self.weight.numel() >= _LEAST_WEIGHTS
+        if is_wide and is_fp32_on_cpu and torch.backends.mkldnn.is_available():
             outputs: Tensor = _Product.apply(inputs, self.weight)
             return (outputs + self.bias).contiguous()
         return super().forward(inputs)
