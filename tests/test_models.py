@@ -3,6 +3,7 @@
 import hashlib
 
 import numpy as np
+import onnxruntime
 import pytest
 import safetensors.torch
 import timm
@@ -19,6 +20,7 @@ from sabal.errors import SabalError
 from sabal.files import read_json, read_sources
 from sabal.jobs import explain
 from sabal.models import library
+from sabal.models.export import export_onnx
 from sabal.models.fetch_weights import fetch_weights
 from sabal.models.inference import probabilities
 from sabal.models.model_file import load_classifier
@@ -280,3 +282,12 @@ def test_model_stored_in_format_1_gives_the_answers_it_gave():
     stored = np.load(PROJECT / "tests/stored/format-1.npz")
     classifier = load_classifier(PROJECT / "tests/stored/format-1.safetensors")
     assert np.allclose(classifier(torch.from_numpy(stored["images"])).detach(), stored["probabilities"], atol=1e-5)
+
+
+def test_onnx_averages_the_same_shifted_views(tmp_path):
+    data = pack(tmp_path, (32, 32, 3), noise=200)
+    train(task_for(tmp_path / "run", data, "strong", epochs=2, model_args={"width": 4}), 1, Requests())
+    classifier, rows = load_classifier(tmp_path / "run/model.safetensors"), data.rows(TEST)
+    export_onnx(classifier, tmp_path / "model.onnx")
+    [found] = onnxruntime.InferenceSession(tmp_path / "model.onnx").run(None, {"images": data.images[rows]})
+    assert classifier.spec.view_shift and np.allclose(found, probabilities(classifier, data.images, rows), atol=1e-4)
