@@ -24,7 +24,7 @@ class Checkpoints:
 
     def resume(self, session: Session) -> None:
         saved = self._run.saved_checkpoints()
-        session.ranks.any(False)  # waits until every rank has the same list
+        session.ranks.wait_for_all()  # so that every rank has the same list
         for partial in self._run.checkpoints.glob(".partial-*"):
             partial.unlink(missing_ok=True)
         for path in saved:

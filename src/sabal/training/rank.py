@@ -17,9 +17,9 @@ def main(folder: Path) -> None:
     requests.listen()
     os.dup2(sys.stdout.fileno(), sys.stderr.fileno())  # apart from torchrun's own messages
 
-    import torch
     import torch.distributed as dist
 
+    from sabal.training.ranks import Ranks
     from sabal.training.run import device_for, train_on
 
     task = read_json(folder / "task.json")
@@ -32,7 +32,7 @@ def main(folder: Path) -> None:
         dist.init_process_group(backend, (folder / "ranks").as_uri(), rank=rank, world_size=ranks)
         with suppress(Interrupted):
             finish(train_on(device, task, requests))
-        dist.all_reduce(torch.zeros(1))  # so that no rank is stopped while the first one writes
+        Ranks().wait_for_all()  # so that no rank is stopped while the first one writes
         dist.destroy_process_group()
     except Exception as error:
         # The first error is the cause. A broken connection says only that another rank has gone.

@@ -53,6 +53,9 @@ class Ranks:
             for buffer in network.buffers():
                 dist.broadcast(buffer, 0)
 
+    def wait_for_all(self) -> None:
+        self.any(False)
+
     def any(self, *flags: bool) -> tuple[bool, ...]:
         """Whether each flag is set on any rank. It goes through the CPU, and so does not wait for the GPU."""
         if self.count == 1:
