@@ -17,7 +17,7 @@ import pytest
 
 from sabal.data.packed import Packed
 from sabal.data.packing import Contents, seal, staging
-from sabal.data.splits import fingerprints, split
+from sabal.data.splits import fingerprints, split, units_of
 from sabal.locks import acquire
 from sabal.study.code import PROJECT
 from sabal.study.recipes import DatasetFacts, fitted, with_overrides
@@ -154,11 +154,12 @@ def pack(parent, shape=(12, 12, 1), classes=("a", "b", "c"), count=120, noise=60
     patterns = random.integers(0, 256, (len(classes), *shape))
     images = (patterns[labels] + random.normal(0, noise, (count, *shape))).clip(0, 255).astype(np.uint8)
     prints = fingerprints(images)
-    splits = split(prints, labels.tolist(), 0.2, 0.2, 0)
+    units = units_of(prints, [], 0)
+    splits = split(units, labels.tolist(), 0.2, 0.2)
     files = [f"{classes[label]}/{row}.png" for row, label in enumerate(labels)]
     with staging(parent) as stage:
         np.save(stage / "images.npy", images)
-        name = seal(stage, Contents(files, prints, labels, splits, list(classes)), {"credit": ""})
+        name = seal(stage, Contents(files, prints, labels, splits, units, [], list(classes)), {"credit": ""})
     return Packed.open(parent / name)
 
 
@@ -177,7 +178,7 @@ def task_for(folder, data, recipe, seed=0, checkpoint_seconds=300, **overrides):
         "error": str(folder / "error.txt"),
         "data": str(data.folder),
         "device": "cpu",
-        "identity": {"settings": settings, "seed": seed, "data": data.about["content"], "code": {}},
+        "identity": {"settings": settings, "seed": seed, "data": data.about["content"], "code": {}, "fold": None},
         "own_code": {},
         "weights": None,
         "features": str(folder.parent / "features"),
@@ -186,5 +187,6 @@ def task_for(folder, data, recipe, seed=0, checkpoint_seconds=300, **overrides):
         "at_once": 1,
         "code": "code",
         "key": "evaluation",
+        "is_trial": False,
         "checkpoint_seconds": checkpoint_seconds,
     }

@@ -1,5 +1,6 @@
 """Failures that the user can act on."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -31,3 +32,8 @@ def suggest(found: str, choices: Iterable[str]) -> str:
     listed = list(spellings.values())
     more = ", ..." if len(listed) > _MOST_CHOICES_LISTED else ""
     return f"choose from {', '.join(listed[:_MOST_CHOICES_LISTED])}{more}"
+
+
+def without_secrets(text: str) -> str:
+    """Takes passwords and signed queries out of the URLs in a message, which may reach the report."""
+    return re.sub(r"(://[^\s?]+)\?\S*?(?=:?(\s|$))", r"\1", re.sub(r"(?<=://)[^/\s]*@", "", text))

@@ -132,6 +132,8 @@ def ending():
         checkpoints.preprocess.get(job=job)
     for job in controller().weights_jobs:
         checkpoints.download.get(job=job)
+    for job in controller().search_jobs:
+        checkpoints.evaluate.get(job=job)
     with one_message():
         return controller().ending
 

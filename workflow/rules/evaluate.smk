@@ -1,5 +1,5 @@
-rule evaluate:
-    """Scores a batch of saved models."""
+checkpoint evaluate:
+    """Scores a batch of saved models. A checkpoint, because scores decide which trial is trained once more."""
     input:
         earlier_jobs,
     output:

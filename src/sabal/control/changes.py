@@ -8,19 +8,21 @@ from typing import Any
 from sabal.files import read_json
 from sabal.study.folders import RunFolder
 from sabal.study.lookup import summary_rows
+from sabal.study.measures import describe
 from sabal.study.plan import PlannedRun
 
 _MOST_NAMES = 3
 
 
 def announce(runs: list[PlannedRun]) -> str:
-    before = {
-        (row["dataset"], row["experiment"], row["seed"]): RunFolder(Path(row["run_dir"])) for row in summary_rows()
-    }
+    columns = ("dataset", "experiment", "seed", "fold", "trial")
+    before = {tuple(row.get(name, "") for name in columns): RunFolder(Path(row["run_dir"])) for row in summary_rows()}
     cached = new = 0
     again: dict[str, list[str]] = defaultdict(list)
     for run in runs:
-        earlier = before.get((run.dataset, run.experiment, str(run.seed)))
+        earlier = before.get(
+            (run.dataset, run.experiment, str(run.seed), str(run.fold or ""), describe(run.trial.values))
+        )
         if run.folder.model.exists():
             cached += 1
         elif reason := _why_again(run, earlier):
@@ -52,6 +54,8 @@ def _why_again(run: PlannedRun, earlier: RunFolder | None) -> str | None:
     ]
     if old["data"] != new["data"]:
         reasons.append("its images, labels or split changed")
+    elif old.get("fold") != new["fold"]:
+        reasons.append("its folds changed")
     if files := _differing(old["code"], new["code"]):
         reasons.append(f"the code changed ({', '.join(files[:_MOST_NAMES])})")
     return "; ".join(reasons)

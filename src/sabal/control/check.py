@@ -65,7 +65,7 @@ def check(config: Path, profile: Path, try_gpu: bool) -> Iterator[Finding]:
     subject = "config"
     try:
         study = Study.load(config)
-        yield Finding(subject, f"{config} asks for {len(list(study.pairs())) * len(study.config.seeds)} runs")
+        yield Finding(subject, f"{config} asks for {study.run_count:,} runs")
         subject = "machine"
         if not (shutil.which("sbatch") or try_gpu):
             require_torch()

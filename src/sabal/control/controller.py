@@ -1,7 +1,5 @@
 """Turns what is missing from a plan into jobs. Only Snakemake's main process runs this."""
 
-import os
-import shutil
 import sys
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,15 +9,17 @@ from sabal.cluster.image import Image
 from sabal.cluster.site import require_cluster, require_torch
 from sabal.control.changes import announce
 from sabal.control.data_jobs import DataJobs
-from sabal.control.job_files import JOBS, STATE, JobFiles
+from sabal.control.job_files import JOBS, JobFiles, lock_study
 from sabal.control.model_jobs import ModelJobs
+from sabal.control.report_plan import is_current, report_plan
 from sabal.control.retries import Retries
 from sabal.errors import SabalError
-from sabal.files import key_of, read_json, write_json
-from sabal.locks import Busy, acquire
+from sabal.files import key_of, set_links, wait_for, write_json
 from sabal.study.code import Code
+from sabal.study.datasets import plan_datasets
 from sabal.study.folders import RESULTS, DataFolder
-from sabal.study.plan import PlannedRun, plan_datasets, plan_runs
+from sabal.study.plan import PlannedRun, Planner
+from sabal.study.searches import winners
 from sabal.study.shards import plan_collections
 from sabal.study.study import Study
 
@@ -33,13 +33,11 @@ class Ending:
 
 
 class Controller:
+    """Its properties are the steps of planning. Each may be read once the jobs of the one before have finished."""
+
     def __init__(self, study: Study, dry_run: bool, on_cluster: bool, in_image: bool, cores: int) -> None:
         self.study, self.dry_run, self.on_cluster = study, dry_run, on_cluster
-        if not dry_run:
-            try:
-                self._lock = acquire(STATE / "controller.lock")
-            except Busy as holder:
-                raise SabalError(f"This study is already being run by {holder}. Wait for it, or stop it.") from None
+        self._lock = None if dry_run else lock_study()
         if on_cluster and in_image:
             require_cluster(dry_run)
         elif not (in_image or dry_run):
@@ -62,13 +60,23 @@ class Controller:
     def weights_jobs(self) -> list[str]:
         """For runs that are still to be trained, so that a wrong name is found before any of them starts."""
         try:
-            return self._data.fetch_weights([run for run in self._runs if not run.folder.model.exists()])
+            return self._data.fetch_weights([run for run in self._planned if not run.folder.model.exists()])
         except SabalError:
             return []  # `ending` reports it
 
     @cached_property
+    def search_jobs(self) -> list[str]:
+        """Where trials have no scores yet, the evaluation that must end before any can be chosen."""
+        try:
+            if all(run.evaluation() for run in self._runs if run.is_trial):
+                return []
+            return self._start(self._runs, self._runs)[1]
+        except SabalError:
+            return []
+
+    @cached_property
     def ending(self) -> Ending:
-        """Plans training, evaluation and the report, once the data and the weights are there."""
+        """Plans what is left to train, evaluate and label, and the report."""
         try:
             return self._plan_the_rest()
         except SabalError as mistake:
@@ -85,64 +93,50 @@ class Controller:
         return {name: data for name, data in self._outcomes.items() if isinstance(data, DataFolder)}
 
     @cached_property
+    def _planner(self) -> Planner:
+        return Planner(self.study, self.code, self._packed)
+
+    @cached_property
+    def _planned(self) -> list[PlannedRun]:
+        return self._planner.runs()
+
+    @cached_property
+    def _without_weights(self) -> dict[str, str]:
+        """The runs that cannot start, by name, and why."""
+        causes = {run.name: self._data.weights_failure(run) for run in self._planned if not run.folder.model.exists()}
+        return {name: cause for name, cause in causes.items() if cause}
+
+    @cached_property
     def _runs(self) -> list[PlannedRun]:
-        return plan_runs(self.study, self.code, self._packed)
+        return [run for run in self._planned if run.name not in self._without_weights]
+
+    def _start(self, runs: list[PlannedRun], all_runs: list[PlannedRun]) -> tuple[list[str], list[str]]:
+        """The jobs that train those of `runs` that need it, and the jobs that evaluate them."""
+        if runs:
+            print(announce(runs), file=sys.stderr, flush=True)
+        if not self.dry_run:  # before training, so that TensorBoard shows curves as they grow
+            set_links(RESULTS / "tensorboard", {run.name: run.folder.tensorboard for run in all_runs})
+        distinct = {run.folder: run for run in reversed(runs)}
+        waiting = [run for run in reversed(distinct.values()) if not run.evaluation()]
+        training = self._models.train([run for run in waiting if not run.folder.model.exists()])
+        return training, self._models.evaluate(waiting, after=training)
 
     def _plan_the_rest(self) -> Ending:
-        failures = [f"dataset {name}: {cause}" for name, cause in self._outcomes.items() if name not in self._packed]
-        runs = []
-        for run in self._runs:
-            if not run.folder.model.exists() and (cause := self._data.weights_failure(run)):
-                failures.append(f"{run.name}: {cause}")
-            else:
-                runs.append(run)
-        collections = plan_collections(self.study, self.code, runs)
-        print(announce(runs), file=sys.stderr, flush=True)
-        if not self.dry_run:
-            _link_curves(runs)
+        if self.on_cluster and self.search_jobs:
+            wait_for(lambda: all(run.evaluation() or run.folder.failure() for run in self._runs))
+        best = winners(self.study, self._runs)
+        refits = [run for trial in best if trial[0].fold for run in self._planner.refit(trial)]
+        runs = self._runs + refits
+        final = [run for run in runs if not run.is_trial] + [run for trial in best for run in trial if not run.fold]
+        collections = plan_collections(self.study, self.code, final)
 
-        evaluation = key_of(self.code.used_by("sabal.evaluation.run"))
-        distinct = {run.folder: run for run in reversed(runs)}
-        waiting = [run for run in reversed(distinct.values()) if not run.folder.read_evaluation(evaluation)]
-        training = self._models.train([run for run in waiting if not run.folder.model.exists()])
-        jobs = self._models.evaluate(waiting, evaluation, after=training)
+        training, jobs = self._start(refits if self.search_jobs else runs, runs)
         jobs += [job for collection in collections for job in self._models.predict(collection, after=training)]
-        plan = {
-            "config": self.study.document.path.name,
-            "code": self.code.key,
-            "evaluation": evaluation,
-            "datasets": {name: str(data.path) for name, data in self._packed.items()},
-            "runs": [
-                {key: getattr(run, key) for key in ("name", "dataset", "experiment", "recipe", "seed")}
-                | {"folder": str(run.folder.path)}
-                for run in runs
-            ],
-            "collections": dict.fromkeys(self.study.config.predict)
-            | {each.name: {"run": each.run.name, "shards": list(map(str, each.shards))} for each in collections},
-            "failures": failures,
-        }
+        failures = [f"dataset {name}: {cause}" for name, cause in self._outcomes.items() if name not in self._packed]
+        failures += [f"{name}: {cause}" for name, cause in self._without_weights.items()]
+        plan = report_plan(self.study, self.code, self._packed, runs, final, collections, failures)
         folder = RESULTS / "reports" / key_of(plan)
-        if not jobs and _is_current(folder, runs):
+        if not jobs and is_current(folder, runs):
             return Ending([], folder)
         task = {"name": "the report", "error": folder / "error.txt", "folder": folder, "plan": plan}
         return Ending([self.jobs.add("report", [task], mem_mb=4000, after=jobs)], folder)
-
-
-def _is_current(report: Path, runs: list[PlannedRun]) -> bool:
-    """Whether a report is whole, lists no failure and is newer than every score in it."""
-    outcome = report / "outcome.json"
-    if not outcome.exists() or not all((report / name).exists() for name in read_json(outcome)["files"]):
-        return False
-    built = outcome.stat().st_mtime
-    return not read_json(outcome)["failures"] and all(run.folder.evaluation.stat().st_mtime <= built for run in runs)
-
-
-def _link_curves(runs: list[PlannedRun]) -> None:
-    """Made before training, so that TensorBoard shows curves as they grow."""
-    root = RESULTS / "tensorboard"
-    shutil.rmtree(root, ignore_errors=True)
-    for run in runs:
-        link = root / run.name
-        link.parent.mkdir(parents=True, exist_ok=True)
-        link.unlink(missing_ok=True)  # two names may differ only in case
-        link.symlink_to(os.path.relpath(run.folder.tensorboard, link.parent), target_is_directory=True)

@@ -9,8 +9,9 @@ from sabal.files import key_of, read_json, wait_for
 from sabal.jobs import Task
 from sabal.study.catalogue import CATALOGUE
 from sabal.study.code import PROJECT
+from sabal.study.datasets import PlannedDataset
 from sabal.study.folders import DataFolder
-from sabal.study.plan import PlannedDataset, PlannedRun
+from sabal.study.plan import PlannedRun
 from sabal.study.study import Study
 
 

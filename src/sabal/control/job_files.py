@@ -12,16 +12,26 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property, lru_cache
 from itertools import count
 from pathlib import Path
+from typing import TextIO
 
 from sabal.cluster.binds import folders_to_bind
 from sabal.cluster.image import Image
+from sabal.errors import SabalError
 from sabal.files import write_json
 from sabal.jobs import Task
+from sabal.locks import Busy, acquire
 from sabal.study.folders import RESULTS
 
 STATE = Path(".sabal")
 JOBS = STATE / "jobs"
 _CERTIFICATES = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE")
+
+
+def lock_study() -> TextIO:
+    try:
+        return acquire(STATE / "controller.lock")
+    except Busy as holder:
+        raise SabalError(f"This study is already being run by {holder}. Wait for it, or stop it.") from None
 
 
 class JobFiles:

@@ -40,11 +40,14 @@ class ModelJobs:
             for batch in batches
         ]
 
-    def evaluate(self, runs: list[PlannedRun], key: str, after: list[str]) -> list[str]:
+    def evaluate(self, runs: list[PlannedRun], after: list[str]) -> list[str]:
         if not runs:
             return []
-        tasks = [_run_task(run, run.folder.evaluation_error) | {"key": key} for run in runs]
-        work = [(run, run.facts.val_images + run.facts.test_images) for run in runs]
+        tasks = [
+            _run_task(run, run.folder.evaluation_error) | {"key": run.evaluation_key, "is_trial": run.is_trial}
+            for run in runs
+        ]
+        work = [(run, run.facts.val_images + (0 if run.fold else run.facts.test_images)) for run in runs]
         return [self._jobs.add("evaluate", tasks, _memory_mb(runs), after, self._gpu_for(work))]
 
     def predict(self, collection: Collection, after: list[str]) -> list[str]:

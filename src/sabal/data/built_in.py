@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sabal.data.decoding import Preparation, decode
+from sabal.data.duplicates import find_duplicates
 from sabal.data.packed import TEST
 from sabal.data.packing import Contents
-from sabal.data.splits import fingerprint, fingerprints, split
+from sabal.data.splits import fingerprint, fingerprints, split, units_of
 from sabal.errors import SabalError
 from sabal.files import file_sha256, require_space
 from sabal.study.catalogue import BuiltIn, Part
@@ -32,14 +33,16 @@ def pack_built_in(dataset: BuiltIn, folder: Path, wanted: dict[str, Any], file: 
     files = [f"{name}/{row}" for name, rows in kept.items() for row in rows]
 
     prints = fingerprints(images)
+    duplicates = find_duplicates(images, prints)
+    units = units_of(prints, duplicates, wanted["seed"])
     train = len(kept["train"])
     splits = np.full(len(files), TEST, np.uint8)
-    splits[:train] = split(prints[:train], labels[:train].tolist(), wanted["val"], 0, wanted["seed"])
+    splits[:train] = split(units[:train], labels[:train].tolist(), wanted["val"], 0)
     if wanted["size"]:
         prints = _save_resized(images, wanted["size"], file)
     else:
         np.save(file, images)
-    return Contents(files, prints, labels, splits, classes)
+    return Contents(files, prints, labels, splits, units, duplicates, classes)
 
 
 def _save_resized(images: NDArray[np.uint8], size: list[int], file: Path) -> list[bytes]:

@@ -1,7 +1,6 @@
 """Getting one file from the first of several places that has the right one."""
 
 import logging
-import re
 import shutil
 import tempfile
 import time
@@ -11,7 +10,7 @@ from pathlib import Path
 import requests
 import urllib3
 
-from sabal.errors import SabalError
+from sabal.errors import SabalError, without_secrets
 from sabal.progress import log, progress
 
 TIMEOUT_SECONDS = 30
@@ -40,11 +39,6 @@ def fetch(places: list[str], scratch: Path, accept: Callable[[Path], None], most
                     break
                 time.sleep(waits.pop(0))
     raise SabalError("\n  ".join(["no place had the file:", *problems]) + f"\n{by_hand}")
-
-
-def without_secrets(text: str) -> str:
-    """Takes passwords and signed queries out of the URLs in a message, which may reach the report."""
-    return re.sub(r"(://[^\s?]+)\?\S*?(?=:?(\s|$))", r"\1", re.sub(r"(?<=://)[^/\s]*@", "", text))
 
 
 def _try(place: str, scratch: Path, accept: Callable[[Path], None], most_bytes: int) -> None:

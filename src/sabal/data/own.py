@@ -9,12 +9,13 @@ from numpy.typing import NDArray
 
 from sabal.data.archives import unpack
 from sabal.data.arrays import read_arrays
+from sabal.data.duplicates import find_duplicates
 from sabal.data.items import Findings, Item, Location, Skipped, folded, natural_order, some, unify_labels
 from sabal.data.labels import label_by_table
 from sabal.data.layout import label_by_folder
 from sabal.data.packed import TEST, TRAIN, VAL
 from sabal.data.packing import Contents
-from sabal.data.splits import fingerprint, join, split
+from sabal.data.splits import fingerprint, split, units_of
 from sabal.data.streaming import Read, stream
 from sabal.errors import ConfigError, SabalError, suggest
 from sabal.study.listing import list_folder
@@ -46,16 +47,26 @@ def pack_own(source: Path, wanted: dict[str, Any], images: Path, scratch: Path, 
         findings.notes.append(f"Classes with no readable image were left out: {some(lost)}.")
     numbers = {name: number for number, name in enumerate(classes)}
     labels = np.array([numbers[item.label] for item in items], np.int64)
-    splits = _splits(items, reads, labels, wanted, findings)
+    pictures = [read.picture for read in reads]
+    duplicates = find_duplicates(np.asarray(np.load(images, mmap_mode="r")), pictures)
+    names = [
+        read.content if item.group is None else fingerprint(ascii(item.group).encode())
+        for item, read in zip(items, reads, strict=True)
+    ]
+    units = units_of(names, duplicates, wanted["seed"])
+    splits = _splits(items, units.tolist(), labels, wanted, findings)
     findings.notes += _thin_classes(classes, labels, splits) + _doubtful_labels(items, reads, classes)
     return Contents(
         files=[item.file for item in items],
-        fingerprints=[read.picture for read in reads],
+        fingerprints=pictures,
         labels=labels,
         splits=splits,
+        units=units,
+        duplicates=duplicates,
         classes=classes,
         ranges=preparation.ranges,
         remarks={item.file: read.note for item, read in zip(items, reads, strict=True) if read.note},
+        has_groups=any(item.group is not None for item in items),
         findings=Findings(findings.skipped + unreadable, findings.notes),
     )
 
@@ -112,7 +123,7 @@ def _classes(items: list[Item]) -> list[str]:
 
 
 def _splits(
-    items: list[Item], reads: list[Read], labels: NDArray[np.int64], wanted: dict[str, Any], findings: Findings
+    items: list[Item], units: list[int], labels: NDArray[np.int64], wanted: dict[str, Any], findings: Findings
 ) -> NDArray[np.uint8]:
     """Given splits are kept, and one that is missing is cut from the training images."""
     splits = np.array([item.split or TRAIN for item in items], np.uint8)
@@ -121,11 +132,6 @@ def _splits(
         if number in splits and wanted[name] is not None:
             raise ConfigError("split", name, message=f"the source has {name} images of its own; remove this setting")
         shares[name] = 0 if number in splits else _USUAL_SHARE if wanted[name] is None else wanted[name]
-    names = [
-        read.content if item.group is None else fingerprint(ascii(item.group).encode())
-        for item, read in zip(items, reads, strict=True)
-    ]
-    units = join(names, [read.picture for read in reads])
 
     # An image without a split follows its group or its twin into a given one.
     given = {unit: item.split for unit, item in zip(units, items, strict=True) if item.split}
@@ -133,7 +139,7 @@ def _splits(
         if item.split is None and unit in given:
             splits[row] = given[unit]
     free = [row for row in np.flatnonzero(splits == TRAIN).tolist() if units[row] not in given]
-    splits[free] = split([units[row] for row in free], labels[free].tolist(), seed=wanted["seed"], **shares)
+    splits[free] = split(np.array(units)[free], labels[free].tolist(), **shares)
 
     if TEST not in splits:
         raise SabalError("it has too few distinct images or groups to set any aside for testing")

@@ -23,6 +23,7 @@ class Packed:
     images: NDArray[np.uint8]  # N × height × width × channels, mapped from the file
     labels: NDArray[np.int64]  # positions in `classes`
     splits: NDArray[np.uint8]  # positions in SPLITS
+    units: NDArray[np.int64]  # the same for the images of a group and for duplicates; numbered in a seeded order
 
     @classmethod
     def open(cls, path: Path) -> "Packed":
@@ -30,9 +31,8 @@ class Packed:
         if not folder.is_complete():
             raise SabalError(f"files are missing from {path}, perhaps after a purge; run again to restore them")
         images = np.asarray(np.load(path / "images.npy", mmap_mode="r"))
-        return cls(
-            path, read_json(folder.description), images, np.load(path / "labels.npy"), np.load(path / "splits.npy")
-        )
+        arrays = (np.load(path / f"{name}.npy") for name in ("labels", "splits", "units"))
+        return cls(path, read_json(folder.description), images, *arrays)
 
     @property
     def classes(self) -> list[str]:
@@ -47,3 +47,7 @@ class Packed:
 
     def files(self) -> list[str]:
         return list(read_json(self.folder / "files.json"))
+
+    def duplicates(self) -> list[tuple[int, int, float]]:
+        """Two rows and their similarity, most alike first."""
+        return list(map(tuple, read_json(self.folder / "duplicates.json")))

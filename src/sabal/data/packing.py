@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from sabal.data.depth import Ranges
+from sabal.data.duplicates import Pair
 from sabal.data.items import Findings
 from sabal.data.packed import SPLITS, TRAIN
 from sabal.files import key_of, write_csv, write_json
@@ -31,7 +32,10 @@ class Contents:
     fingerprints: list[bytes]
     labels: NDArray[np.int64]
     splits: NDArray[np.uint8]
+    units: NDArray[np.int64]
+    duplicates: list[Pair]
     classes: list[str]
+    has_groups: bool = False
     ranges: Ranges = field(default_factory=dict)
     remarks: dict[str, str] = field(default_factory=dict)  # by file
     findings: Findings = field(default_factory=Findings)
@@ -51,17 +55,25 @@ def seal(stage: Path, contents: Contents, about: dict[str, Any]) -> str:
     labels, splits, classes = contents.labels, contents.splits, contents.classes
     np.save(stage / "labels.npy", labels)
     np.save(stage / "splits.npy", splits)
+    np.save(stage / "units.npy", contents.units)
     write_json(stage / "files.json", contents.files)
+    write_json(stage / "duplicates.json", contents.duplicates)
+    pairs = ((contents.files[one], contents.files[other], alike) for one, other, alike in contents.duplicates)
+    write_csv(stage / "duplicates.csv", ["a", "b", "similarity"], pairs)
     rows = zip(contents.files, labels.tolist(), splits.tolist(), strict=True)
     manifest = [(file, classes[label], SPLITS[split], contents.remarks.get(file, "")) for file, label, split in rows]
     manifest += [(file, label, "skipped", why) for file, label, why in contents.findings.skipped]
     write_csv(stage / "manifest.csv", ["file", "label", "split", "note"], manifest)
 
-    arrays = hashlib.sha256(b"".join(contents.fingerprints) + labels.tobytes() + splits.tobytes())
+    arrays = hashlib.sha256(
+        b"".join(contents.fingerprints) + labels.tobytes() + splits.tobytes() + contents.units.tobytes()
+    )
     mean, std = _channel_statistics(images, np.flatnonzero(splits == TRAIN))
     description = about | {
         "content": key_of([arrays.hexdigest(), images.shape, classes, contents.files, mean, std, contents.ranges]),
         "manifest": key_of(manifest),
+        "duplicates": key_of(contents.duplicates),
+        "has_groups": contents.has_groups,
         "ranges": contents.ranges,
         "notes": contents.findings.notes,
         "skipped": contents.findings.skipped[:_MOST_SKIPPED_SHOWN],

@@ -7,7 +7,7 @@ moves each boundary by one place at most.
 
 import hashlib
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,8 +26,8 @@ def fingerprints(images: NDArray[np.uint8]) -> list[bytes]:
     return list(map(fingerprint, images))
 
 
-def join(names: Sequence[bytes], pictures: Sequence[bytes]) -> list[bytes]:
-    """Each image's unit: those that share a name or a picture, directly or not, take the least of their names."""
+def units_of(names: Sequence[bytes], links: Iterable[tuple[int, int, float]], seed: int) -> NDArray[np.int64]:
+    """Each image's unit, by its rank. Rows that share a name or are linked, directly or not, take their least name."""
     parents: dict[bytes, bytes] = {}
 
     def root(name: bytes) -> bytes:
@@ -36,19 +36,20 @@ def join(names: Sequence[bytes], pictures: Sequence[bytes]) -> list[bytes]:
             name = parents[name]
         return name
 
-    first_names: dict[bytes, bytes] = {}
-    for name, picture in zip(names, pictures, strict=True):
-        least, other = sorted((root(name), root(first_names.setdefault(picture, name))))
-        if least != other:
-            parents[other] = least
-    return list(map(root, names))
+    for one, other, _ in links:
+        least, greater = sorted((root(names[one]), root(names[other])))
+        if least != greater:
+            parents[greater] = least
+    salt = seed.to_bytes(8)
+    hashes = np.array([fingerprint(salt + root(name)) for name in names], "S16")
+    return np.unique(hashes, return_inverse=True)[1]
 
 
-def split(units: Sequence[bytes], labels: Sequence[int], val: float, test: float, seed: int) -> NDArray[np.uint8]:
+def split(units: NDArray[np.int64], labels: Sequence[int], val: float, test: float) -> NDArray[np.uint8]:
     """Each image's split. Every class keeps a training image."""
     splits = np.full(len(units), TRAIN, np.uint8)
     training = Counter(labels)
-    for ranking in _rankings(units, labels, seed):
+    for ranking in _rankings(units, labels):
         total = sum(map(len, ranking))
         for name, share in ((TEST, test), (VAL, val)) if test else ((VAL, val),):
             taken = 0
@@ -63,13 +64,12 @@ def split(units: Sequence[bytes], labels: Sequence[int], val: float, test: float
     return splits
 
 
-def _rankings(units: Sequence[bytes], labels: Sequence[int], seed: int) -> list[list[list[int]]]:
+def _rankings(units: NDArray[np.int64], labels: Sequence[int]) -> list[list[list[int]]]:
     """For each class, the rows of its units. A few units of several classes each, such as sites, are ranked as one."""
-    members: dict[bytes, list[int]] = defaultdict(list)
-    for row, unit in enumerate(units):
+    members: dict[int, list[int]] = defaultdict(list)
+    for row, unit in enumerate(units.tolist()):
         members[unit].append(row)
-    salt = seed.to_bytes(8)
-    ranked = [members[unit] for unit in sorted(members, key=lambda unit: fingerprint(salt + unit))]
+    ranked = [members[unit] for unit in sorted(members)]
     classes = [sorted(labels[row] for row in rows) for rows in ranked]
     commonest = [own[0] if own[0] == own[-1] else Counter(own).most_common(1)[0][0] for own in classes]
     sizes = Counter(commonest)

@@ -2,67 +2,85 @@
 
 import time
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from sabal.data.packed import TEST, VAL, Packed
+from sabal.data.folds import with_fold
+from sabal.data.packed import TEST, VAL, Packed, Rows
 from sabal.errors import SabalError
 from sabal.evaluation.layers import list_layers
-from sabal.files import file_sha256, read_json, write_csv, write_json
+from sabal.evaluation.mistakes import confident_mistakes
+from sabal.files import file_sha256, read_json, replacing, write_csv, write_json
 from sabal.jobs import Task
+from sabal.models.classifier import Classifier
 from sabal.models.devices import choose_device
-from sabal.models.inference import answers, probabilities
+from sabal.models.inference import answers
 from sabal.models.model_file import load_classifier
 from sabal.models.provenance import describe_allocation
 from sabal.progress import log
+from sabal.statistics.curves import calibration, ranking
 from sabal.statistics.scores import score
 from sabal.study.folders import RunFolder
 
 
 def evaluate(task: Task, threads: int) -> None:
+    """A fold's model is never shown the test images."""
     run = RunFolder(Path(task["run"]))
     if not run.model.exists() or run.read_evaluation(task["key"]):
         return  # a run whose training failed has an error of its own
     if not run.record.exists():
         raise SabalError(f"{run.record} is missing; restore it, or delete that folder to train the run again")
     started = time.perf_counter()
-    record = read_json(run.record)
-    data = Packed.open(Path(task["data"]))
+    identity = read_json(run.record)["identity"]
+    data = with_fold(Packed.open(Path(task["data"])), identity["fold"])
     device = choose_device(task["device"], threads)
     classifier = device.place(load_classifier(run.model, trust_code=True))
 
-    rows = data.rows(TEST)
-    test, from_one_view = answers(classifier, data.images, rows)
-    if not np.isfinite(test).all():
-        raise SabalError("the model's outputs are not finite; try an lr ten times smaller")
-    val = None
-    if record["identity"]["settings"]["holdout"]:
-        val = score(data.labels[data.rows(VAL)], probabilities(classifier, data.images, data.rows(VAL)))
+    evaluation: dict[str, Any] = {"key": task["key"], "val": None, "test": None}
+    arrays: dict[str, Any] = {}
+    for name, split, wanted in (("val", VAL, identity["settings"]["holdout"]), ("test", TEST, not identity["fold"])):
+        if wanted:
+            rows = data.rows(split)
+            probabilities, from_one_view = answers(classifier, data.images, rows)
+            if not np.isfinite(probabilities).all():
+                raise SabalError("the model's outputs are not finite; try an lr ten times smaller")
+            arrays |= {f"{name}_rows": rows, name: probabilities}
+            evaluation[name] = score(data.labels[rows], probabilities, data.units[rows])
+            evaluation[name]["accuracy_of_one_view"] = float(np.mean(from_one_view == data.labels[rows]))
+    seconds = time.perf_counter() - started
+    if evaluation["test"]:
+        _write_predictions(run.predictions, data, arrays["test_rows"], arrays["test"])
+        evaluation |= _details(classifier, data, arrays["test_rows"], arrays["test"])
+    with replacing(run.probabilities) as partial:
+        np.savez(partial, **arrays)
+    evaluation |= {
+        "weights_sha256": file_sha256(run.model),
+        "allocation": describe_allocation(device, time.perf_counter() - started),
+        "scoring_seconds": seconds,
+        "views": classifier.spec.view_count,
+        "parameters": sum(parameter.numel() for parameter in classifier.parameters()),
+    }
+    write_json(run.evaluation, evaluation)
+    shown, words = ("val", "validation") if task["is_trial"] else ("test", "test")
+    log.info(f"{task['name']}: {words} accuracy {evaluation[shown]['accuracy']:.2%}")
 
-    scores = score(data.labels[rows], test)
 
+def _write_predictions(file: Path, data: Packed, rows: Rows, probabilities: NDArray[np.float32]) -> None:
     files, classes = data.files(), data.classes
-    given = zip(rows.tolist(), test.argmax(1).tolist(), test.max(1).tolist(), strict=True)
+    given = zip(rows.tolist(), probabilities.argmax(1).tolist(), probabilities.max(1).tolist(), strict=True)
     write_csv(
-        run.predictions,
+        file,
         ["file", "label", "predicted", "confidence"],
         ((files[row], classes[data.labels[row]], classes[best], round(top, 6)) for row, best, top in given),
     )
-    evaluation = {
-        "key": task["key"],
-        "weights_sha256": file_sha256(run.model),
-        "allocation": describe_allocation(device, time.perf_counter() - started),
-        "test": scores,
-        "val": val,
-        "views": (1 + len(classifier.spec.views)) * (3 if classifier.spec.view_shift else 1),
-        "test_accuracy_of_one_view": float(np.mean(from_one_view == data.labels[rows])),
-        "parameters": sum(parameter.numel() for parameter in classifier.parameters()),
+
+
+def _details(classifier: Classifier, data: Packed, rows: Rows, probabilities: NDArray[np.float32]) -> dict[str, Any]:
+    return {
+        "ranking": ranking(data.labels[rows], probabilities),
+        "calibration": calibration(data.labels[rows], probabilities),
+        "mistakes": confident_mistakes(classifier, data, rows, probabilities),
         "layers": list_layers(classifier),
-        "examples": {
-            "rows": data.examples().tolist(),
-            "before": record["untrained_examples"],
-            "after": test[np.searchsorted(rows, data.examples())].tolist(),
-        },
     }
-    write_json(run.evaluation, evaluation)
-    log.info(f"{task['name']}: test accuracy {scores['accuracy']:.2%}")

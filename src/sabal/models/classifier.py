@@ -26,6 +26,10 @@ class ModelSpec:
     views: list[list[int]] = field(default_factory=list)  # mirror images to average in, by their flipped dimensions
     view_shift: int = 0  # each view is also averaged in after a move of this many pixels, both ways along the diagonal
 
+    @property
+    def view_count(self) -> int:
+        return (1 + len(self.views)) * (3 if self.view_shift else 1)
+
 
 class Shrink(nn.Module):
     """Averages blocks of uint8 pixels. It is apart from the network so that training does it once for each image."""

@@ -8,8 +8,8 @@ import safetensors
 import safetensors.torch
 import torch
 
-from sabal.data.fetch import WrongContent, fetch, without_secrets
-from sabal.errors import SabalError
+from sabal.data.fetch import WrongContent, fetch
+from sabal.errors import SabalError, without_secrets
 from sabal.files import file_sha256, replacing, write_bytes
 from sabal.jobs import Task
 from sabal.models import library

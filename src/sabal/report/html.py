@@ -1,71 +1,50 @@
 """Fills the page's templates. Jinja escapes every value, so a user's text stays text."""
 
-import json
-from collections import Counter
-from dataclasses import dataclass
+import base64
+import hashlib
+import shlex
+from itertools import zip_longest
 from pathlib import Path
-from typing import Any
 
-import numpy as np
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from sabal.data.packed import Packed
-from sabal.report.figures import learning_curve
+from sabal.data.packed import SPLITS
+from sabal.files import FORMULA
+from sabal.report import figures, pictures, words
+from sabal.report.audit import Audit, suspects_file
+from sabal.report.details import Details
 from sabal.report.labelled import Labelled
-from sabal.report.pictures import samples, thumbnail
-from sabal.report.results import Results, Run
-from sabal.report.summary import duration, percent
+from sabal.report.results import Results
+from sabal.report.standings import Standings
+from sabal.study.measures import MEASURES, as_typed, describe
 
-_MOST_BARS = 10
-_MOST_MATRIX_CLASSES = 25
-
-
-@dataclass(frozen=True)
-class Example:
-    row: int
-    bars: list[tuple[int, float, float]]  # a class, with its probability before and after training
-    predicted: int
+_PAGE = Path(__file__).parent / "page"
+_MOST_IN_DETAIL = 20
+_PAIRS_IN_ALL = 36  # of each kind; the audits' other pictures are counted by this too
+_ALBUM_BYTES, _MOST_ALBUM_BYTES_EACH = 4_000_000, 1_500_000
 
 
-def render(results: Results, labelled: list[Labelled]) -> str:
+def render(results: Results, datasets: list[tuple[Standings, Audit]], labelled: list[Labelled]) -> str:
     environment = Environment(
-        loader=FileSystemLoader(Path(__file__).parent / "page"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
+        loader=FileSystemLoader(_PAGE), autoescape=True, undefined=StrictUndefined, lstrip_blocks=True
     )
-    environment.filters |= {"percent": percent, "duration": duration, "count": "{:,}".format, "setting": _setting}
+    filters = (words.percent, words.as_score, words.points, words.counted, words.duration, words.judgement)
+    environment.filters |= {each.__name__: each for each in (*filters, as_typed, describe, shlex.quote, suspects_file)}
+    environment.filters |= {"count": "{:,}".format, "in_words": MEASURES.get}
+    environment.globals |= {"figures": figures, "pictures": pictures, "Details": Details, "SPLITS": SPLITS}
+
+    # Every dataset's best model, then every dataset's second, and so on.
+    by_rank = zip_longest(*(standings.ranked for standings, _ in datasets))
+    in_detail = [each for rank in by_rank for each in rank if each][:_MOST_IN_DETAIL]
+    script = (_PAGE / "script.js").read_text("utf-8")
     return environment.get_template("report.html").render(
         results=results,
+        datasets=datasets,
         labelled=labelled,
-        datasets={name: Packed.open(Path(folder)) for name, folder in results.plan["datasets"].items()},
-        learning_curve=learning_curve,
-        thumbnail=thumbnail,
-        samples=samples,
-        examples=_examples,
-        confusion=_confusion,
+        anchors={each: f"model-{n}" for n, each in enumerate(results.experiments, 1) if each in in_detail},
+        album=pictures.Album(min(_MOST_ALBUM_BYTES_EACH, _ALBUM_BYTES // max(1, len(in_detail)))),
+        shown=max(2, min(12, _PAIRS_IN_ALL // max(1, len(datasets)))),
+        formula=FORMULA.pattern,
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
-
-
-def _setting(value: Any) -> str:
-    if isinstance(value, float):
-        return f"{value:.4g}"
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-
-
-def _examples(run: Run, data: Packed) -> list[Example]:
-    saved = run.evaluation["examples"]
-    examples = []
-    for row, before, after in zip(saved["rows"], saved["before"], saved["after"], strict=True):
-        likeliest = np.argsort(np.negative(after), kind="stable").tolist()
-        shown = list(dict.fromkeys([int(data.labels[row]), *likeliest]))[:_MOST_BARS]
-        examples.append(Example(row, [(label, before[label], after[label]) for label in sorted(shown)], likeliest[0]))
-    return examples
-
-
-def _confusion(run: Run, data: Packed) -> tuple[list[int], Counter[tuple[int, int]]]:
-    """The classes to show and the counts. Of many classes, those in the commonest mistakes."""
-    counts = Counter({(label, predicted): n for label, predicted, n in run.evaluation["test"]["confusion"]})
-    confused = [label for pair, _ in counts.most_common() if pair[0] != pair[1] for label in pair]
-    return sorted(list(dict.fromkeys([*confused, *range(len(data.classes))]))[:_MOST_MATRIX_CLASSES]), counts

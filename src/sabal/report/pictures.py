@@ -2,15 +2,17 @@
 
 import base64
 import io
+from collections import defaultdict
+from typing import Any
 
+import matplotlib as mpl
 import numpy as np
 from PIL import Image
 
 from sabal.data.packed import TRAIN, Packed
 
-_LONGEST_SIDE = 192
-_LARGEST_LOSSLESS = 64 * 64
-_MOST_SAMPLES = 200
+_LONGEST_SIDE = 160
+_LARGEST_LOSSLESS = 32 * 32
 
 
 def data_url(content: bytes, media_type: str) -> str:
@@ -18,23 +20,62 @@ def data_url(content: bytes, media_type: str) -> str:
 
 
 def thumbnail(data: Packed, row: int) -> str:
-    pixels = data.images[row]
-    image = Image.fromarray(pixels if pixels.shape[2] > 1 else pixels[..., 0])
-    image.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
-    kind = "png" if image.width * image.height <= _LARGEST_LOSSLESS else "jpeg"
-    buffer = io.BytesIO()
-    image.save(buffer, kind)
-    return data_url(buffer.getvalue(), f"image/{kind}")
+    return _encoded(_small(data, row))
 
 
-def samples(data: Packed) -> list[list[int]]:
+def with_heat(data: Packed, row: int, heat: list[list[float]]) -> str:
+    image = _small(data, row).convert("L").convert("RGB")
+    levels = Image.fromarray(np.array(heat, np.float32)).resize(image.size, Image.Resampling.BICUBIC)
+    colours = mpl.colormaps["inferno"](np.asarray(levels).clip(0, 1), bytes=True)
+    return _encoded(Image.blend(image, Image.fromarray(colours[..., :3]), 0.6))
+
+
+def spread(items: list[Any], count: int) -> list[Any]:
+    """At most `count`, evenly from the first to the last."""
+    return [items[at] for at in np.linspace(0, len(items) - 1, min(count, len(items))).round().astype(int)]
+
+
+def samples(data: Packed, most: int) -> list[list[int]]:
     """For each class, the rows of a few training images spread through it. Fewer, the more classes there are."""
     rows = data.rows(TRAIN)
     labels = data.labels[rows]
-    per_class = max(1, min(8, _MOST_SAMPLES // len(data.classes)))
-    chosen = []
-    for label in range(len(data.classes)):
-        members = rows[labels == label]
-        count = min(per_class, len(members)) if label < _MOST_SAMPLES else 0
-        chosen.append(members[np.linspace(0, len(members) - 1, count).astype(int)].tolist())
-    return chosen
+    per_class = max(1, min(8, most // len(data.classes)))
+    return [
+        spread(rows[labels == label].tolist(), per_class) if label < most else [] for label in range(len(data.classes))
+    ]
+
+
+class Album:
+    """The pictures that the cells of confusion matrices open. Models share them, and each adds only so many bytes."""
+
+    def __init__(self, bytes_each: int) -> None:
+        self._bytes_each = bytes_each
+        self._numbers: dict[tuple[object, int], int] = {}
+        self.pictures: list[tuple[str, str]] = []  # a file's name, and its image
+
+    def cells(self, data: Packed, files: list[str], wanted: list[tuple[str, int, float]]) -> dict[str, list[Any]]:
+        """For each cell, the numbers of its pictures with their confidences."""
+        cells, room = defaultdict(list), self._bytes_each
+        for cell, row, confidence in wanted:
+            if (data.folder, row) not in self._numbers:
+                if room <= 0:
+                    continue
+                self._numbers[data.folder, row] = len(self.pictures)
+                self.pictures.append((files[row], thumbnail(data, row)))
+                room -= sum(map(len, self.pictures[-1]))
+            cells[cell].append((self._numbers[data.folder, row], confidence))
+        return cells
+
+
+def _small(data: Packed, row: int) -> Image.Image:
+    pixels = data.images[row]
+    image = Image.fromarray(pixels if pixels.shape[2] > 1 else pixels[..., 0])
+    image.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
+    return image
+
+
+def _encoded(image: Image.Image) -> str:
+    kind = "png" if image.width * image.height <= _LARGEST_LOSSLESS else "jpeg"
+    buffer = io.BytesIO()
+    image.save(buffer, kind, optimize=kind == "jpeg")
+    return data_url(buffer.getvalue(), f"image/{kind}")

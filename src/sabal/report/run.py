@@ -2,32 +2,49 @@
 
 from pathlib import Path
 
+from sabal.data.packed import Packed
 from sabal.errors import SabalError
 from sabal.files import write_json, write_text
 from sabal.jobs import Task
+from sabal.report.audit import Audit, suspects_file
 from sabal.report.html import render
 from sabal.report.labelled import join_shards, table_of
 from sabal.report.results import Results
-from sabal.report.summary import terminal_table, write_summary
+from sabal.report.standings import Standings
+from sabal.report.summary import terminal_choices, terminal_table, write_summary
 
 
 def report(task: Task, threads: int) -> None:
-    folder = Path(task["folder"])
+    folder, plan = Path(task["folder"]), task["plan"]
     (folder / "outcome.json").unlink(missing_ok=True)
-    results = Results.gather(task["plan"])
+    results = Results.gather(plan)
     labelled, outdated = [], []
-    for name, entry in task["plan"]["collections"].items():
+    for name, entry in plan["collections"].items():
         try:
             labelled.append(join_shards(name, entry, folder))
         except SabalError as error:
             results.failures.append(f"predict {name}: {error}")
             outdated.append(table_of(name))
+    datasets, lines = [], []
+    for name, place in plan["datasets"].items():
+        own = [each for each in results.experiments if each.dataset == name]
+        standings = Standings(name, Packed.open(Path(place)), own, plan["select_by"], plan["baseline"])
+        audit = Audit(standings.data, standings.ranked)
+        audit.write_suspects(folder / suspects_file(name))
+        datasets.append((standings, audit))
+        lines += terminal_choices(standings)
     write_summary(folder / "summary.csv", results)
-    write_text(folder / "report.html", render(results, labelled))
-    lines = [terminal_table(results), *(f"Predictions: results/{each.file}" for each in labelled)]
+    write_text(folder / "report.html", render(results, datasets, labelled))
+    lines += [f"Predictions: results/{each.file}" for each in labelled]
     outcome = {
-        "results": "\n\n".join(lines),
-        "files": ["report.html", "summary.csv", *(each.file for each in labelled)],
+        "results": "\n".join([terminal_table(results), "", *lines]).strip("\n"),
+        "files": [
+            "report.html",
+            "summary.csv",
+            *map(suspects_file, plan["datasets"]),
+            *(each.file for each in labelled),
+        ],
+        "models": {each.path: each.first.folder.path for each in results.experiments},
         "outdated": outdated,
         "failures": results.failures,
     }

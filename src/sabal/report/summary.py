@@ -1,52 +1,51 @@
 """The results as tables: a CSV file for programs, and a few lines for the terminal."""
 
 from pathlib import Path
+from typing import Any
 
 from sabal.files import write_csv
-from sabal.report.results import Results
+from sabal.report.results import Results, Run
+from sabal.report.standings import Standings
+from sabal.report.words import duration, percent
+from sabal.study.measures import MEASURES, describe
 
 _COLUMNS = (
     *("dataset", "experiment", "seed", "fold", "val_accuracy", "test_accuracy", "train_seconds"),
     *("weights_sha256", "run_dir", "data_dir", "recipe", "test_accuracy_low", "test_accuracy_high"),
     *("test_balanced_accuracy", "test_loss", "epochs", "parameters", "test_accuracy_of_one_view"),
+    *("role", "trial", "val_balanced_accuracy", "val_macro_f1", "val_loss", "test_macro_f1"),
 )
 
 
 def write_summary(path: Path, results: Results) -> None:
-    rows = (
-        (
-            *(experiment.dataset, experiment.name, run.seed, None, run.score("val"), run.score("test")),
-            round(run.record["train_seconds"], 3),
-            run.evaluation["weights_sha256"],
-            str(run.folder),
-            results.plan["datasets"][experiment.dataset],
-            experiment.recipe,
-            *run.evaluation["test"]["interval"],
-            *(run.score("test", "balanced_accuracy"), run.score("test", "loss")),
-            round(run.record["epochs"][-1]["epoch"], 3),
-            run.evaluation["parameters"],
-            run.evaluation["test_accuracy_of_one_view"],
-        )
-        for experiment in results.experiments
-        for run in experiment.runs
-    )
-    write_csv(path, _COLUMNS, rows)
+    rows = (_row(run, results.plan["datasets"][run.dataset]) for run in results.runs)
+    write_csv(path, _COLUMNS, (map(row.get, _COLUMNS) for row in rows))
 
 
-def percent(share: float | None) -> str:
-    return "–" if share is None else f"{share:.2%}"
-
-
-def duration(seconds: float) -> str:
-    if seconds < 600:
-        return f"{seconds:.1f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
+def _row(run: Run, data: str) -> dict[str, Any]:
+    test = run.evaluation["test"]
+    low, high = test["intervals"]["accuracy"] if test else (None, None)
+    names = (*MEASURES, "accuracy_of_one_view")
+    return {f"{split}_{name}": run.score(split, name) for split in ("val", "test") for name in names} | {
+        **{name: getattr(run, name) for name in ("dataset", "experiment", "seed", "fold", "recipe")},
+        "train_seconds": round(run.record["train_seconds"], 3),
+        "weights_sha256": run.evaluation["weights_sha256"],
+        "run_dir": str(run.folder.path),
+        "data_dir": data,
+        "test_accuracy_low": low,
+        "test_accuracy_high": high,
+        "epochs": round(run.record["epochs"][-1]["epoch"], 3),
+        "parameters": run.evaluation["parameters"],
+        "role": "final" if run.is_final else "trial",
+        "trial": describe(run.values),
+    }
 
 
 def terminal_table(results: Results) -> str:
     rows = [("dataset", "experiment", "seeds", "validation", "test", "95% interval", "training")]
     for each in results.experiments:
-        scores = (percent(each.mean("val")), percent(each.mean("test")), " to ".join(map(percent, each.interval)))
+        validation = each.validation.mean("val") if each.validation else None
+        scores = (percent(validation), percent(each.mean("test")), " to ".join(map(percent, each.interval())))
         rows.append((each.dataset, each.name, str(len(each.runs)), *scores, duration(each.seconds)))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = [
@@ -54,3 +53,10 @@ def terminal_table(results: Results) -> str:
         for row in rows
     ]
     return "\n".join(lines) if results.experiments else ""
+
+
+def terminal_choices(standings: Standings) -> list[str]:
+    lines = [f"{each.path} chose {describe(each.first.values)}" for each in standings.experiments if each.first.values]
+    if best := standings.recommended:
+        lines.append(f"Recommended, by validation {MEASURES[standings.select_by]}: results/models/{best.path}")
+    return lines

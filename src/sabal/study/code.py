@@ -35,6 +35,9 @@ class Code:
         files = {name: content for name, content in self.files.items() if name != _INTERFACE}
         return self.hashes(imported_files(f"src/{module.replace('.', '/')}.py", "src", files.get))
 
+    def key_of(self, module: str) -> str:
+        return key_of(self.used_by(module))
+
     def pins(self) -> dict[str, str]:
         versions = dict(re.findall(r"^([\w-]+)==(\S+)", self.files[LOCK].decode(), re.MULTILINE))
         return {name: versions[name] for name in _PINNED}

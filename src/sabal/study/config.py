@@ -1,5 +1,6 @@
 """The schema of the config."""
 
+import math
 import re
 from typing import Annotated, Any, Literal, Self
 
@@ -15,6 +16,8 @@ from pydantic import (
 )
 
 from sabal.errors import suggest
+from sabal.study.grid import read_axes
+from sabal.study.measures import MEASURES
 from sabal.study.recipes import RECIPES
 from sabal.study.section import Section
 from sabal.study.settings import Settings, Share
@@ -61,6 +64,14 @@ def _height_and_width(value: Any) -> Any:
     return sides
 
 
+def _known_measure(name: str) -> str:
+    measure = re.sub("[ -]", "_", name.lower())
+    if measure not in MEASURES:
+        raise ValueError(f'unknown score "{name}"; {suggest(measure, MEASURES)}')
+    return measure
+
+
+Measure = Annotated[str, AfterValidator(_known_measure)]
 Side = Annotated[int, Field(ge=1, le=4096)]
 Name = Annotated[str, AfterValidator(_usable_as_folder)]
 Names = Annotated[list[str], Field(min_length=1), AfterValidator(_distinct), BeforeValidator(_one_or_many)]
@@ -103,6 +114,9 @@ class Experiment(Settings):
     recipe: str
     dataset: Names | None = None
     model: str = ""
+    grid: Annotated[dict[str, list[Any]], BeforeValidator(read_axes)] = {}
+    folds: Annotated[int, Field(ge=2, le=100)] | None = None
+    select_by: Measure | None = None
 
     @field_validator("recipe")
     @classmethod
@@ -120,11 +134,21 @@ class Experiment(Settings):
     def advice_on(cls, unknown_key: str) -> str:
         if unknown_key in ("seed", "seeds"):
             return "seeds are shared by all experiments: write seeds: [0, 1] at the top level"
+        if unknown_key == "baseline":
+            return "write baseline: and an experiment's name at the top level"
         return super().advice_on("lr" if unknown_key == "learning_rate" else unknown_key)
 
     @property
     def overrides(self) -> dict[str, Any]:
         return self.model_dump(include=set(Settings.model_fields), exclude_unset=True)
+
+    @property
+    def is_search(self) -> bool:
+        return bool(self.grid or self.folds)
+
+    @property
+    def runs_per_seed(self) -> int:
+        return math.prod(map(len, self.grid.values())) * (self.folds or 1) + bool(self.folds)
 
 
 class Collection(Section):
@@ -138,6 +162,8 @@ class Config(Section):
     experiments: Annotated[dict[Name, Experiment], Field(min_length=1)]
     predict: dict[Name, Collection] = {}
     seeds: Annotated[list[Seed], Field(min_length=1), AfterValidator(_distinct)] = [0]
+    select_by: Measure = "balanced_accuracy"
+    baseline: str | None = None
 
     # Where and how the work is done. None of these is part of a result's key.
     mirror: str | None = None

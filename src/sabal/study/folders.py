@@ -49,6 +49,10 @@ class RunFolder:
         return self.path / "predictions.csv"
 
     @property
+    def probabilities(self) -> Path:
+        return self.path / "probabilities.npz"
+
+    @property
     def error(self) -> Path:
         return self.path / "error.txt"
 
@@ -75,7 +79,13 @@ class RunFolder:
 
     def read_evaluation(self, key: str) -> dict[str, Any] | None:
         """The scores, if the model has been evaluated by the code that `key` names."""
-        if not all(file.exists() for file in (self.model, self.record, self.predictions, self.evaluation)):
+        if not all(file.exists() for file in (self.model, self.record, self.probabilities, self.evaluation)):
             return None
         evaluation: dict[str, Any] = read_json(self.evaluation)
-        return evaluation if evaluation["key"] == key else None
+        is_whole = self.predictions.exists() or not evaluation["test"]
+        return evaluation if evaluation["key"] == key and is_whole else None
+
+    def failure(self) -> str | None:
+        """Why it could not be trained or evaluated."""
+        error = self.evaluation_error if self.model.exists() else self.error
+        return error.read_text(encoding="utf-8") if error.exists() else None

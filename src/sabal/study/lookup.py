@@ -16,11 +16,11 @@ def summary_rows() -> list[dict[str, str]]:
 
 
 def find_model(name: str) -> Path:
-    """`name` is a model file, a run's folder, or experiment or dataset/experiment, for its first seed."""
+    """`name` is a model file, a run's folder, or experiment or dataset/experiment, for its final model."""
     for file in (Path(name), RunFolder(Path(name)).model):
         if file.is_file():
             return file
-    rows = summary_rows()
+    rows = [row for row in summary_rows() if row.get("role") != "trial"]
     if not rows:
         raise SabalError(f'"{name}" is not a model file or a run\'s folder, and this folder has no finished study')
     named = [row for row in rows if name in (row["experiment"], f"{row['dataset']}/{row['experiment']}")]

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from typing import Any
 
@@ -119,6 +119,13 @@ class DatasetFacts:
     @property
     def bytes(self) -> int:
         return (self.train_images + self.val_images + self.test_images) * math.prod(self.shape)
+
+    def in_folds(self, count: int | None) -> "DatasetFacts":
+        if count is None:
+            return self
+        images = self.train_images + self.val_images
+        held_out = math.ceil(images / count)
+        return replace(self, train_images=images - held_out, val_images=held_out)
 
 
 def with_overrides(recipe: str, overrides: dict[str, Any]) -> Settings:

@@ -24,7 +24,7 @@ class Collection:
 
 
 def plan_collections(study: Study, code: Code, runs: list[PlannedRun]) -> list[Collection]:
-    """Each is labelled by its experiment's first seed, and its shards are kept beside that model."""
+    """Each is labelled by the first of its experiment's `runs`, and its shards are kept beside that model."""
     collections = []
     for name, entry in study.config.predict.items():
         pair = study.labelled_by(name)

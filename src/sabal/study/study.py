@@ -1,29 +1,43 @@
 """A config that has been read and checked, as far as that is possible without the data."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
 from sabal.errors import ConfigError, SabalError, suggest
 from sabal.study.catalogue import CATALOGUE
-from sabal.study.config import Config
+from sabal.study.config import Config, Experiment
 from sabal.study.folders import RESULTS
+from sabal.study.grid import applied, combinations
 from sabal.study.listing import ARCHIVE_SUFFIXES
 from sabal.study.own_code import OwnCode
 from sabal.study.recipes import DatasetFacts, fitted, with_overrides
 from sabal.study.settings import PRETRAINED, Settings, is_own
 from sabal.study.yaml_text import Document
 
-_FROM_ENVIRONMENT = ("mirror", "cache", "image", "device")
+MOST_RUNS = 5_000
+MACHINE_SETTINGS = ("mirror", "cache", "image", "device")  # the environment gives their defaults
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One combination of a grid's values."""
+
+    experiment: str
+    number: int
+    values: dict[str, Any]
+    entry: Experiment  # with the values in place
 
 
 @dataclass(frozen=True)
 class Study:
     config: Config
     document: Document
+    overrides: Mapping[str, Any]
 
     @classmethod
     def load(cls, path: Path, overrides: Mapping[str, Any] = {}) -> "Study":
@@ -34,10 +48,10 @@ class Study:
             if not isinstance(values, dict):
                 raise ConfigError(message="expected the sections datasets: and experiments:")
             values |= overrides
-            for key in _FROM_ENVIRONMENT:
+            for key in MACHINE_SETTINGS:
                 if values.get(key) is None and (default := os.environ.get(f"SABAL_{key.upper()}")):
                     values[key] = default
-            study = cls(Config.checked(values), document)
+            study = cls(Config.checked(values), document, overrides)
             study._check()
         return study
 
@@ -56,12 +70,35 @@ class Study:
                 if experiment.dataset is None or dataset in experiment.dataset:
                     yield dataset, name
 
-    def settings(self, experiment: str, data: DatasetFacts | None = None) -> Settings:
-        entry = self.config.experiments[experiment]
-        with _placing_mistakes(self.document, "experiments", experiment):
-            settings = with_overrides(entry.recipe, entry.overrides)
+    @property
+    def run_count(self) -> int:
+        return len(self.config.seeds) * sum(self.config.experiments[name].runs_per_seed for _, name in self.pairs())
+
+    @cached_property
+    def trials(self) -> dict[str, list[Trial]]:
+        """By experiment. One without a grid has one."""
+        trials: dict[str, list[Trial]] = {name: [] for name in self.config.experiments}
+        for name, entry in self.config.experiments.items():
+            for number, values in enumerate(combinations(entry.grid), 1):
+                with self._placing_mistakes_of(name):
+                    varied = Experiment.checked(applied(values, entry.overrides) | {"recipe": entry.recipe})
+                trials[name].append(Trial(name, number, values, entry.model_copy(update=varied.overrides)))
+        return trials
+
+    def select_by(self, experiment: str) -> str:
+        return self.config.experiments[experiment].select_by or self.config.select_by
+
+    def settings(self, trial: Trial, data: DatasetFacts | None = None) -> Settings:
+        entry = trial.entry
+        with self._placing_mistakes_of(trial.experiment):
+            if entry.grid and not entry.folds and not entry.holdout:
+                raise ConfigError("holdout", message="a grid is judged on validation images; remove this, or add folds")
+            settings = with_overrides(entry.recipe, entry.overrides | ({"holdout": True} if entry.is_search else {}))
             if data is None:
                 return settings
+            if entry.grid and not entry.folds and not data.val_images:
+                message = f'dataset "{data.name}" has no validation images to judge it on; add folds: 5'
+                raise ConfigError("grid", message=message)
             for setting, needed in (("flip", "true"), ("flip_vertical", "any")):
                 if getattr(entry, setting) and setting not in data.flips:
                     raise ConfigError(
@@ -69,19 +106,36 @@ class Study:
                         message=f'dataset "{data.name}" is not marked as safe to mirror; '
                         f"if such an image keeps its label, give the dataset flip: {needed}",
                     )
-            return fitted(entry.recipe, settings, data)
+            return fitted(entry.recipe, settings, data.in_folds(entry.folds))
 
-    def own_code(self, experiment: str) -> dict[str, OwnCode]:
-        """Under `model` and `loss`, where the experiment names one of the user's."""
+    def own_code(self, trial: Trial) -> dict[str, OwnCode]:
+        """Under `model` and `loss`, where the trial names one of the user's."""
         found = {}
         for role in ("model", "loss"):
-            if is_own(reference := getattr(self.config.experiments[experiment], role)):
+            if is_own(reference := getattr(trial.entry, role)):
                 file, _, name = reference.rpartition(":")
-                try:
-                    found[role] = OwnCode.read(Path(self.locate(file)), name)
-                except SabalError as error:
-                    raise self.document.mistake(("experiments", experiment, role), str(error)) from None
+                with self._placing_mistakes_of(trial.experiment):
+                    try:
+                        found[role] = self._read_own_code(Path(self.locate(file)), name)
+                    except SabalError as error:
+                        raise ConfigError(role, message=str(error)) from None
         return found
+
+    @cached_property
+    def _read_own_code(self) -> Callable[[Path, str], OwnCode]:
+        return cache(OwnCode.read)
+
+    @contextmanager
+    def _placing_mistakes_of(self, experiment: str) -> Iterator[None]:
+        """A mistake in a setting that the grid varies is placed in the grid."""
+        try:
+            yield
+        except ConfigError as mistake:
+            place, axes = mistake.place, self.config.experiments[experiment].grid
+            in_grid = place[0] in axes or ".".join(map(str, place[:2])) in axes
+            raise self.document.mistake(
+                ("experiments", experiment, *["grid"] * in_grid, *place), str(mistake)
+            ) from None
 
     def preparation(self, dataset: str) -> dict[str, Any]:
         """The settings that decide a dataset's packed content."""
@@ -102,11 +156,7 @@ class Study:
     def labelled_by(self, collection: str) -> tuple[str, str]:
         """The dataset and experiment whose model labels a `predict` entry."""
         entry = self.config.predict[collection]
-        if entry.experiment not in self.config.experiments:
-            message = (
-                f'"{entry.experiment}" is not under experiments; {suggest(entry.experiment, self.config.experiments)}'
-            )
-            raise ConfigError("predict", collection, "experiment", message=message)
+        _require_entry(entry.experiment, "experiments", self.config.experiments, "predict", collection, "experiment")
         datasets = [dataset for dataset, experiment in self.pairs() if experiment == entry.experiment]
         if entry.dataset not in datasets and (entry.dataset or len(datasets) > 1):
             message = f"say which of the experiment's models to use; choose from {', '.join(datasets)}"
@@ -126,14 +176,21 @@ class Study:
                     self._check_own(name)
         for name, experiment in self.config.experiments.items():
             for dataset in experiment.dataset or ():
-                if dataset not in datasets:
-                    message = f'"{dataset}" is not under datasets; {suggest(dataset, datasets)}'
-                    raise ConfigError("experiments", name, "dataset", message=message)
-            self.own_code(name)
-            if (weights := self.settings(name).weights) and weights != PRETRAINED:
-                self._require_file(weights, "experiments", name, "weights")
+                _require_entry(dataset, "datasets", datasets, "experiments", name, "dataset")
+        if self.config.baseline:
+            _require_entry(self.config.baseline, "experiments", self.config.experiments, "baseline")
+        if self.run_count > MOST_RUNS:
+            raise ConfigError(
+                "experiments",
+                message=f"with its datasets, grids, folds and seeds this study has {self.run_count:,} runs, "
+                f"and sabal's limit is {MOST_RUNS:,}; try fewer values, or fewer seeds until the settings are chosen",
+            )
         for dataset, name in self.pairs():
-            self.settings(name, expected.get(dataset))
+            for trial in self.trials[name]:
+                self.own_code(trial)
+                if (weights := self.settings(trial, expected.get(dataset)).weights) and weights != PRETRAINED:
+                    with self._placing_mistakes_of(name):
+                        self._require_file(weights, "weights")
         for name, collection in self.config.predict.items():
             self.labelled_by(name)
             self._check_folder(Path(self.locate(collection.source)), "predict", name, "source")
@@ -183,6 +240,11 @@ class Study:
     def _require_file(self, path: str, *place: str) -> None:
         if not Path(self.locate(path)).is_file():
             raise ConfigError(*place, message=f"there is no file {self.locate(path)}")
+
+
+def _require_entry(name: str, section: str, entries: Mapping[str, Any], *place: str) -> None:
+    if name not in entries:
+        raise ConfigError(*place, message=f'"{name}" is not under {section}; {suggest(name, entries)}')
 
 
 @contextmanager

@@ -8,6 +8,7 @@ from typing import Any
 
 import torch._dynamo  # noqa: F401  (torch.optim imports this on first use, which is no part of a run's time)
 
+from sabal.data.folds import with_fold
 from sabal.data.packed import Packed
 from sabal.errors import Interrupted, SabalError
 from sabal.files import write_bytes, write_json
@@ -78,7 +79,7 @@ def train_on(device: Device, task: Task, requests: Requests) -> Iterator[None]:
     run = RunFolder(Path(task["run"]))
     if is_from_library(model := task["identity"]["settings"]["model"]):
         library.describe(model)  # imports timm, which is no part of the run's time
-    session = Session(task, Packed.open(Path(task["data"])), device, requests)
+    session = Session(task, with_fold(Packed.open(Path(task["data"])), task["identity"]["fold"]), device, requests)
     checkpoints = Checkpoints(task["name"], run, requests, task["checkpoint_seconds"])
     checkpoints.resume(session)
     curves = run.tensorboard if session.ranks.is_first else None

@@ -1,0 +1,48 @@
+"""Stratified folds of the training and validation images. The test images are in none."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sabal.data.packed import TRAIN, VAL, Packed
+from sabal.errors import SabalError
+
+NEVER = 0  # the fold of images that are always trained on
+
+
+def with_fold(data: Packed, fold: dict[str, Any] | None) -> Packed:
+    """The data as a run sees it, with its fold as the validation images."""
+    if fold is None:
+        return data
+    rows = data.rows(TRAIN, VAL)
+    folds = deal(data.units[rows], data.labels[rows], fold["of"])
+    if (filled := len(set(folds.tolist()) - {NEVER})) < fold["of"]:
+        raise SabalError(f"its images or groups fill only {filled} of {fold['of']} folds; ask for fewer")
+    splits = data.splits.copy()
+    splits[rows] = np.where(folds == fold["number"], VAL, TRAIN)
+    return replace(data, splits=splits)
+
+
+def deal(units: NDArray[np.int64], labels: NDArray[np.int64], count: int) -> NDArray[np.int64]:
+    """Each image's fold, from 1. Units go, largest first, to the fold that has least of their classes.
+
+    scikit-learn's StratifiedGroupKFold has the same aim, but takes seconds for each 10,000 units, in every run.
+    """
+    _, unit_of, sizes = np.unique(units, return_inverse=True, return_counts=True)
+    members = np.split(labels[np.argsort(unit_of, kind="stable")], np.cumsum(sizes)[:-1])
+    totals = np.bincount(labels).tolist()
+    held, filled = [[0] * len(totals) for _ in range(count)], [0] * count
+    folds = np.full(len(sizes), NEVER)
+    for unit in np.argsort(-sizes, kind="stable").tolist():
+        own = members[unit].tolist()
+        if any(totals[label] <= len(own) and totals[label] == own.count(label) for label in set(own)):
+            continue  # it is all that there is of a class
+        loads = [(sum(held[fold][label] / totals[label] for label in own), filled[fold]) for fold in range(count)]
+        emptiest = loads.index(min(loads))
+        for label in own:
+            held[emptiest][label] += 1
+        filled[emptiest] += len(own)
+        folds[unit] = emptiest + 1
+    return folds[unit_of]

@@ -1,0 +1,123 @@
+"""What may be wrong with a dataset: duplicates, leaks, doubtful labels and imbalance."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from statistics import fmean
+from typing import NamedTuple
+
+import numpy as np
+
+from sabal.data.packed import SPLITS, TEST, TRAIN, VAL, Packed
+from sabal.files import write_csv
+from sabal.report.results import Experiment, Runs
+from sabal.statistics.suspects import doubt, suspects
+
+Pair = tuple[int, int, float]
+
+
+class Suspect(NamedTuple):
+    row: int
+    suggested: int
+    confidence: float  # in the suggested class
+    doubt: float
+
+
+@dataclass(frozen=True)
+class Audit:
+    data: Packed
+    ranked: list[Experiment]
+
+    @cached_property
+    def files(self) -> list[str]:
+        return self.data.files()
+
+    @cached_property
+    def pairs(self) -> list[Pair]:
+        return self.data.duplicates()
+
+    @cached_property
+    def pairs_by_splits(self) -> list[tuple[str, int, int]]:
+        """Where pairs lie, and how many of them are exact and near."""
+        names = ("training", "validation", "test")
+        counts: dict[str, list[int]] = defaultdict(lambda: [0, 0])
+        for one, other, alike in self.pairs:
+            first, second = sorted(self.data.splits[[one, other]].tolist())
+            counts[f"within {names[first]}" if first == second else f"{names[first]} and {names[second]}"][
+                alike < 1
+            ] += 1
+        return [(place, exact, near) for place, (exact, near) in sorted(counts.items())]
+
+    @cached_property
+    def across(self) -> list[Pair]:
+        return [pair for pair in self.pairs if self.data.splits[pair[0]] != self.data.splits[pair[1]]]
+
+    @cached_property
+    def within(self) -> list[Pair]:
+        return [pair for pair in self.pairs if self.data.splits[pair[0]] == self.data.splits[pair[1]]]
+
+    @cached_property
+    def torn(self) -> list[Pair]:
+        """Duplicates with different labels."""
+        return [pair for pair in self.pairs if self.data.labels[pair[0]] != self.data.labels[pair[1]]]
+
+    @cached_property
+    def leaked(self) -> dict[str, np.ndarray]:
+        """For each held-out image, whether a duplicate or its group is on the other side."""
+        units, rows = self.data.units, self.data.rows
+        return {
+            "val": np.isin(units[rows(VAL)], units[rows(TRAIN)]),
+            "test": np.isin(units[rows(TEST)], units[rows(TRAIN, VAL)]),
+        }
+
+    def accuracy_without_leaks(self, experiment: Experiment) -> float | None:
+        chosen = ~self.leaked["test"]
+        answers = (run.probabilities("test") for run in experiment.runs)
+        hits = ((probabilities.argmax(1) == self.data.labels[rows])[chosen] for rows, probabilities in answers)
+        return fmean(each.mean() for each in hits) if chosen.any() else None
+
+    @cached_property
+    def extremes(self) -> list[tuple[str, int]]:
+        """The largest class and the smallest, with their sizes."""
+        sizes = np.bincount(self.data.labels)
+        return [(self.data.classes[label], int(sizes[label])) for label in (sizes.argmax(), sizes.argmin())]
+
+    @cached_property
+    def judges(self) -> dict[str, Runs]:
+        """The models that are asked about labels, by the images that they did not train on."""
+        validated = [each.validation for each in self.ranked if each.validation]
+        widest = sorted(validated, key=lambda runs: not runs.folds)
+        return dict(zip(["val"], widest, strict=False)) | dict(zip(["test"], self.ranked, strict=False))
+
+    @cached_property
+    def suspects(self) -> list[Suspect]:
+        found = []
+        for split, judge in self.judges.items():
+            answers = [run.probabilities(split) for run in judge.runs if run.seed == judge.first.seed]
+            rows, probabilities = (np.concatenate(parts) for parts in zip(*answers, strict=True))
+            doubts = doubt(self.data.labels[rows], probabilities)
+            found += [
+                Suspect(int(rows[at]), int(probabilities[at].argmax()), float(probabilities[at].max()), doubts[at])
+                for at in suspects(self.data.labels[rows], probabilities)
+            ]
+        return sorted(found, key=lambda suspect: -suspect.doubt)
+
+    def write_suspects(self, file: Path) -> None:
+        classes, labels, splits = self.data.classes, self.data.labels, self.data.splits
+        rows = (
+            (
+                self.files[row],
+                SPLITS[splits[row]],
+                classes[labels[row]],
+                classes[other],
+                round(sure, 6),
+                round(doubt, 6),
+            )
+            for row, other, sure, doubt in self.suspects
+        )
+        write_csv(file, ["file", "split", "label", "suggested", "confidence", "doubt"], rows)
+
+
+def suspects_file(dataset: str) -> str:
+    return f"suspect-labels/{dataset}.csv"

@@ -1,0 +1,69 @@
+"""For one dataset: which model to use, and how the others compare with it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from sabal.data.packed import TEST, TRAIN, VAL, Packed
+from sabal.report.results import Experiment
+from sabal.statistics.comparison import Difference, compare
+from sabal.statistics.jackknife import Estimate, Jackknife
+
+
+@dataclass(frozen=True)
+class Standings:
+    name: str
+    data: Packed
+    experiments: list[Experiment]  # in the config's order
+    select_by: str
+    baseline: str | None
+
+    @cached_property
+    def ranked(self) -> list[Experiment]:
+        """By validation score. Those without one follow in the config's order, whatever their test scores."""
+        merits = {each: each.validation.merit(self.select_by) for each in self.experiments if each.validation}
+        unranked = [each for each in self.experiments if each not in merits]
+        return sorted(merits, key=merits.__getitem__, reverse=True) + unranked
+
+    @property
+    def recommended(self) -> Experiment | None:
+        return next((each for each in self.ranked if each.validation), None)
+
+    @cached_property
+    def reference(self) -> Experiment:
+        return next((each for each in self.experiments if each.name == self.baseline), self.ranked[0])
+
+    @property
+    def measure(self) -> str:
+        """What is compared on the test images."""
+        return "balanced_accuracy" if self.select_by == "loss" else self.select_by
+
+    @cached_property
+    def differences(self) -> dict[Experiment, Difference]:
+        others = [each for each in self.experiments if each is not self.reference]
+        reference = self._estimates(self.reference) if others else []
+        return {each: compare(self._estimates(each), reference, len(others)) for each in others}
+
+    @cached_property
+    def majority_class(self) -> int:
+        return int(np.bincount(self.data.labels[self.data.rows(TRAIN, VAL)]).argmax())
+
+    @cached_property
+    def majority(self) -> dict[str, float]:
+        """The test scores of always answering with the commonest training class."""
+        answers = np.full(len(self.data.rows(TEST)), self.majority_class)
+        names = ("accuracy", "balanced_accuracy", "macro_f1")
+        return {name: float(self._sample.estimate(name, answers).value) for name in names}
+
+    @property
+    def beats_guessing(self) -> bool:
+        return self.ranked[0].interval(self.measure)[0] > self.majority[self.measure]
+
+    @cached_property
+    def _sample(self) -> Jackknife:
+        rows = self.data.rows(TEST)
+        return Jackknife(self.data.labels[rows], self.data.units[rows], len(self.data.classes))
+
+    def _estimates(self, experiment: Experiment) -> list[Estimate]:
+        return [self._sample.estimate(self.measure, run.probabilities("test")[1].argmax(1)) for run in experiment.runs]

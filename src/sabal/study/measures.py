@@ -1,0 +1,25 @@
+"""The scores by which models are chosen, and how settings and runs are named for people."""
+
+import json
+from collections.abc import Sequence
+from statistics import fmean
+from typing import Any
+
+MEASURES = {"balanced_accuracy": "balanced accuracy", "accuracy": "accuracy", "macro_f1": "macro F1", "loss": "loss"}
+
+
+def merit(validations: Sequence[dict[str, Any]], measure: str) -> tuple[float, float]:
+    """Of some runs' validation scores; the higher, the better. The loss breaks ties, which small sets often give."""
+    score, loss = (fmean(scores[name] for scores in validations) for name in (measure, "loss"))
+    return -score if measure == "loss" else round(score, 12), -loss
+
+
+def as_typed(value: Any) -> str:
+    """A setting's value, as it would stand in a config."""
+    if isinstance(value, float):
+        return f"{value:.6g}"
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def describe(values: dict[str, Any]) -> str:
+    return ", ".join(f"{name}={as_typed(value)}" for name, value in values.items())
