@@ -1,10 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint setup controller lock
+.PHONY: run test lint setup controller lock schema
 
 run: setup
-	@$(BIN)/snakemake --cores all --quiet rules progress host $(ARGS)
+	@$(BIN)/sabal run $(ARGS)
 
 test: setup
 	$(BIN)/pytest --numprocesses 4 --maxschedchunk 1 $(ARGS)
@@ -13,6 +13,7 @@ lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 	$(BIN)/snakefmt --check workflow
 	$(BIN)/snakemake --lint
 
@@ -35,6 +36,9 @@ endef
 
 .controller/installed: envs/controller.txt pyproject.toml
 	$(call install,.controller,$<)
+
+schema: setup
+	$(BIN)/python -c 'import json; from sabal.study.config import Config; print(json.dumps(Config.model_json_schema(), indent=1))' > config.schema.json
 
 # Needs uv. The CUDA libraries are left to torch, whose builds each name their own.
 lock:

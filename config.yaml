@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=config.schema.json
 # The study: which images, which recipes, which seeds. docs/config.md lists every setting.
 # Edit it and run again: only what changed is computed.
 

@@ -182,7 +182,7 @@ def gpu() -> Goals:
     theirs_cold = peer("airbench", cold.data, "cuda", 1)[1]
     yield faster("strong and airbench, cold", Result(cold.job_seconds, cold.result.accuracy), theirs_cold, 1)
     warm = Runs(sabal("cifar10", range(1, 12), "cuda", recipe="strong", holdout=False).rows[1:], 0)
-    testing = fmean(read_json(Path(row["run_dir"], "evaluation.json"))["allocation"]["seconds"] for row in warm.rows)
+    testing = fmean(read_json(Path(row["run_dir"], "evaluation.json"))["scoring_seconds"] for row in warm.rows)
     ours = Result(warm.result.seconds + testing, warm.result.accuracy)
     yield accurate("strong on cifar10", ours, 0.94)
     yield faster("strong and airbench, warm", ours, theirs, 2)

@@ -12,7 +12,7 @@ from pathlib import Path
 from studies import pack, task_for
 
 from sabal.files import read_json, write_json
-from sabal.study.code import PROJECT
+from sabal.project import PROJECT
 from sabal.study.folders import RunFolder
 
 SIGNALS = (signal.SIGTERM, signal.SIGKILL, signal.SIGUSR1, "SIGKILL during a save")

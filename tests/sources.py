@@ -56,3 +56,12 @@ def column(data, name):
 
 def image_of(data, file):
     return data.images[data.files().index(file)]
+
+
+def photographs(count, shape=(32, 32, 3), seed=0):
+    """Random pictures with detail at every scale, and less of it at the finer ones, as photographs have."""
+    random = np.random.default_rng(seed)
+    frequencies = np.hypot(np.fft.fftfreq(shape[0])[:, None], np.fft.rfftfreq(shape[1]))
+    noise = random.normal(size=(count, 1, *shape[:2])) + random.normal(0, 0.3, (count, shape[2], *shape[:2]))
+    fields = np.fft.irfft2(np.fft.rfft2(noise) / (frequencies + 1 / max(shape)) ** 1.5, shape[:2])
+    return np.ascontiguousarray((128 + 40 * fields / fields.std()).clip(0, 255).astype(np.uint8).transpose(0, 2, 3, 1))

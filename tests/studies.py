@@ -19,7 +19,7 @@ from sabal.data.packed import Packed
 from sabal.data.packing import Contents, seal, staging
 from sabal.data.splits import fingerprints, split, units_of
 from sabal.locks import acquire
-from sabal.study.code import PROJECT
+from sabal.project import PROJECT
 from sabal.study.recipes import DatasetFacts, fitted, with_overrides
 
 BASE_CONFIG = """\

@@ -14,7 +14,7 @@ from sources import named, write
 from studies import BASE_CONFIG, StudyFolder, once_for_all_workers, read_csv, require
 
 from sabal.files import file_sha256, read_json, write_json
-from sabal.study.code import PROJECT
+from sabal.project import PROJECT
 
 PROFILE = ("--profile", "slurm")
 HASTE = (*PROFILE, "--seconds-between-status-checks", "2", "--slurm-init-seconds-before-status-checks", "2")

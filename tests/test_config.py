@@ -1,14 +1,24 @@
+from itertools import product
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from sabal.errors import SabalError
-from sabal.study.code import PROJECT
+from sabal.project import PROJECT
 from sabal.study.study import Study
 
 
 def config(dataset="source: mnist", experiment="recipe: mlp", rest=""):
     return f"datasets:\n  d: {{{dataset}}}\nexperiments:\n  e: {{{experiment}}}\n{rest}"
+
+
+def settings_of(study, experiment="e"):
+    return study.settings(study.trials[experiment][0])
+
+
+def grid(axes):
+    return config(experiment=f"recipe: mlp, grid: {{{axes}}}")
 
 
 @pytest.fixture
@@ -76,6 +86,23 @@ def load(tmp_path, monkeypatch):
         (config(rest="# café").encode("cp1252"), "save it as plain text in UTF-8"),
         ("datasets: {d: {source: mnist}}", "experiments: missing"),
         ("", "expected the sections"),
+        (grid("lr: [0.1, fast]"), ":4: experiments.e.grid.lr: found 'fast'; expected a number"),
+        (grid("lr: 0.1"), "e.grid: expected a list of values to try for lr"),
+        (grid("lr: [0.001, 1e-3]"), "a value of lr is listed twice"),
+        (grid("epoch: [1, 2]"), 'did you mean "epochs"?'),
+        (grid("hidden: [[1], [2]]"), "is model_args.hidden"),
+        (grid("model_args.hiden: [[1]]"), "e.grid.model_args.hiden: unknown setting"),
+        (grid("seed: [1, 2]"), "write seeds: [0, 1] at the top level"),
+        (grid("model: [mlp, 'net.py:Net']"), "e.grid.model: there is no file"),
+        (
+            grid(f"lr: {list(range(1, 101))}, epochs: {list(range(1, 101))}"),
+            "has 10,000 runs, and sabal's limit is 5,000",
+        ),
+        (config(experiment="recipe: mlp, holdout: no, grid: {lr: [1]}"), "e.holdout: a grid is judged on validation"),
+        (config("source: mnist, split: {val: 0}", "recipe: mlp, grid: {lr: [1]}"), "no validation images to judge"),
+        (config(experiment="recipe: mlp, folds: 1"), "e.folds: found '1'; expected greater than or equal to 2"),
+        (config(rest="select_by: test_accuracy"), 'select_by: unknown score "test_accuracy"; did you mean "accuracy"'),
+        (config(rest="baseline: ee"), ':5: baseline: "ee" is not under experiments; did you mean "e"?'),
     ],
 )
 def test_mistake_names_its_place_and_the_fix(load, text, message):
@@ -93,9 +120,18 @@ def test_values_mean_what_was_typed(load):
     )
     assert list(study.pairs()) == [("no", "007"), ("no", "more")]
     assert study.preparation("no")["classes"] == ["1", "7"]
-    first, second = study.settings("007"), study.settings("more")
+    first, second = settings_of(study, "007"), settings_of(study, "more")
     assert (first.lr, first.softmax, first.batch_size) == (0.001, True, 10)
     assert (second.lr, second.softmax, second.model_args["hidden"]) == (0.02, True, [8, 4])
+
+
+@pytest.mark.parametrize("widths", ["model_args.hidden: [[8], [4, 4]]", "model_args: {hidden: [[8], [4, 4]]}"])
+def test_grid_tries_every_combination_and_keeps_the_other_settings(load, widths):
+    experiment = f"recipe: mlp, lr: 1, model_args: {{kernel: 5}}, grid: {{lr: [1e-3, 0.1], {widths}, patience: [null]}}"
+    study = load(config(experiment=experiment))
+    found = [study.settings(trial) for trial in study.trials["e"]]
+    assert [(each.lr, each.model_args["hidden"]) for each in found] == list(product([0.001, 0.1], [[8], [4, 4]]))
+    assert all(each.model_args["kernel"] == 5 and each.holdout and each.patience is None for each in found)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
@@ -105,9 +141,9 @@ def test_config_saved_on_windows_reads_the_same(load, encoding):
 
 
 def test_another_model_or_early_stopping_holds_validation_data_out(load):
-    assert not load(config()).settings("e").holdout
-    assert load(config(experiment="recipe: mlp, model: lenet")).settings("e").holdout
-    assert load(config(experiment="recipe: mlp, patience: 2")).settings("e").holdout
+    assert not settings_of(load(config())).holdout
+    assert settings_of(load(config(experiment="recipe: mlp, model: lenet"))).holdout
+    assert settings_of(load(config(experiment="recipe: mlp, patience: 2"))).holdout
 
 
 def test_mirror_comes_from_command_line_then_config_then_environment(load, monkeypatch, tmp_path):

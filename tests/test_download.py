@@ -14,8 +14,8 @@ from sabal.data import fetch
 from sabal.data.built_in import is_intact, read_built_in
 from sabal.data.download import download
 from sabal.errors import SabalError
+from sabal.project import PROJECT
 from sabal.study.catalogue import CATALOGUE, Part
-from sabal.study.code import PROJECT
 
 SAMPLE = PROJECT / "sample/fashion-sample"
 

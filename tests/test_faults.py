@@ -17,8 +17,8 @@ from sabal.cluster.binds import folders_to_bind
 from sabal.errors import SabalError
 from sabal.files import wait_for, write_json
 from sabal.locks import acquire
+from sabal.project import PROJECT
 from sabal.signals import Requests
-from sabal.study.code import PROJECT
 from sabal.training import run as stage
 
 STEP = "                advance(1)\n"

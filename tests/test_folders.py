@@ -14,7 +14,7 @@ from sources import column, encoded, image_of, named, packed, pixels_for, write
 
 from sabal.data import archives, own
 from sabal.data.download import download
-from sabal.data.splits import join, split
+from sabal.data.splits import split, units_of
 from sabal.errors import SabalError
 
 
@@ -213,21 +213,11 @@ def test_leak_in_given_splits_is_kept_and_named(root):
 
 @given(st.lists(st.integers(0, 2), min_size=30, max_size=200), st.integers(0, 2), st.integers(0, 99))
 def test_adding_or_relabelling_an_image_moves_few_others(labels, label, seed):
-    units = [number.to_bytes(2) for number in range(len(labels) + 1)]
-    before = split(units[:-1], labels, 0.15, 0.15, seed)
-    assert np.sum(split(units, [*labels, label], 0.15, 0.15, seed)[:-1] != before) <= 2
-    moved = split(units[:-1], [label, *labels[1:]], 0.15, 0.15, seed) != before
+    units = units_of([number.to_bytes(2) for number in range(len(labels) + 1)], [], seed)
+    before = split(units[:-1], labels, 0.15, 0.15)
+    assert np.sum(split(units, [*labels, label], 0.15, 0.15)[:-1] != before) <= 2
+    moved = split(units[:-1], [label, *labels[1:]], 0.15, 0.15) != before
     assert max(Counter(np.array(labels[1:])[moved[1:]]).values(), default=0) <= 2  # in each of its two classes
-
-
-@given(st.lists(st.tuples(st.integers(0, 12), st.integers(0, 12)), min_size=1, max_size=25))
-def test_units_are_the_connected_parts(pairs):
-    from scipy.sparse.csgraph import connected_components
-
-    names, pictures = np.array(pairs).T
-    _, parts = connected_components((names[:, None] == names) | (pictures[:, None] == pictures))
-    units = join([bytes([name]) for name in names], [bytes([picture]) for picture in pictures])
-    assert units == [bytes([names[parts == part].min()]) for part in parts]
 
 
 @pytest.mark.parametrize("shape", [(6, 7), (6, 7, 3), (3, 6, 7)])

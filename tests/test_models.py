@@ -25,9 +25,9 @@ from sabal.models.fetch_weights import fetch_weights
 from sabal.models.inference import probabilities
 from sabal.models.model_file import load_classifier
 from sabal.models.pretrained import load_starting_weights
+from sabal.project import PROJECT
 from sabal.signals import Requests
 from sabal.study.architectures import ARCHITECTURES
-from sabal.study.code import PROJECT
 from sabal.study.recipes import with_overrides
 from sabal.training import probe, store
 from sabal.training.losses import make_criterion

@@ -14,7 +14,7 @@ from sources import encoded, named, pixels_for, write
 from studies import StudyFolder, once_for_all_workers, read_csv, rules_run
 
 import sabal
-from sabal.study.code import PROJECT
+from sabal.project import PROJECT
 from sabal.study.shards import cut
 
 CLASSES = ("=1+1", "$(touch x) {a}", "<b>")

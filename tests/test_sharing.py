@@ -16,8 +16,8 @@ from sabal.cluster import resources
 from sabal.errors import SabalError
 from sabal.files import read_json, write_json
 from sabal.models.model_file import load_classifier
+from sabal.project import PROJECT
 from sabal.signals import Requests
-from sabal.study.code import PROJECT
 from sabal.study.folders import RunFolder
 from sabal.study.recipes import DatasetFacts, fitted, with_overrides
 from sabal.training.run import train

@@ -23,8 +23,8 @@ from sabal.models.dense import Linear
 from sabal.models.devices import Device, precision_for_card
 from sabal.models.model_file import load_classifier
 from sabal.models.strong import StrongNet
+from sabal.project import PROJECT
 from sabal.signals import Requests
-from sabal.study.code import PROJECT
 from sabal.study.recipes import RECIPES, with_overrides
 from sabal.training.augmentation import Augmentation, resized
 from sabal.training.optimizer import rate_factor
@@ -140,7 +140,9 @@ def test_strong_learns_images_of_any_shape(tmp_path, shape):
     data = pack(tmp_path, shape, noise=3, count=60)
     plain = {"flip": False, "flip_vertical": False, "shift": 1}
     _, evaluation = trained(tmp_path / "run", data, "strong", epochs=16, model_args={"width": 8}, **plain)
-    assert evaluation["test"]["accuracy"] == evaluation["test_accuracy_of_one_view"] == 1 and evaluation["views"] == 3
+    assert (
+        evaluation["test"]["accuracy"] == evaluation["test"]["accuracy_of_one_view"] == 1 and evaluation["views"] == 3
+    )
 
 
 @pytest.mark.parametrize(("batch", "features"), [(32, 21632), (3, 8193), (1, 9000)])

@@ -68,7 +68,7 @@ def test_failed_experiment_and_dataset_stop_no_other(finished, server):
 @pytest.mark.parametrize(
     ("modules", "unwanted"),
     [
-        ("sabal.control.controller, sabal.control.check", {"torch", "numpy"}),
+        ("sabal.control.controller, sabal.commands.check", {"torch", "numpy"}),
         ("sabal.report.publish", {"pydantic", "numpy"}),
         ("sabal.data.download, sabal.data.preprocess, sabal.report.run", {"torch", "snakemake"}),
     ],

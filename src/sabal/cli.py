@@ -2,6 +2,7 @@
 
 import csv
 import os
+import shlex
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -22,13 +23,63 @@ def main() -> None:
 
 
 @app.command()
+def init(
+    folder: Annotated[Path, typer.Argument(help="The study's folder. Nothing in it is overwritten.")],
+    data: Annotated[str | None, typer.Option(help="A folder or archive of images, or a built-in dataset.")] = None,
+    labels: Annotated[Path | None, typer.Option(help="A CSV or xlsx table, unless folders name the classes.")] = None,
+    image_column: Annotated[str | None, typer.Option(help="The table's column of images.")] = None,
+    label_column: Annotated[str | None, typer.Option(help="Its column of classes.")] = None,
+    group_column: Annotated[str | None, typer.Option(help="Its column of patients or sites, or none.")] = None,
+    sheet: Annotated[str | None, typer.Option(help="Its sheet, in a workbook.")] = None,
+) -> None:
+    """Make a study's folder, with a config that suits the data."""
+    from sabal.commands.init import init
+    from sabal.study.config import Labels
+
+    columns = {"image": image_column, "label": label_column, "group": group_column, "sheet": sheet}
+    with _one_message():
+        if any(columns.values()) and not labels:
+            raise SabalError("columns and sheets are those of a table; name it with --labels")
+        for line in init(folder, data, Labels(file=str(labels), **columns) if labels else None):
+            typer.echo(line)
+    typer.echo(f"Look through {folder / 'config.yaml'}, then:\n\n    cd {shlex.quote(str(folder))} && sabal run\n")
+
+
+@app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
+def run(context: typer.Context) -> None:
+    """Run the study in this folder, on all cores.
+
+    Other options go to Snakemake, such as --dry-run, --configfile FILE, --cores N and --profile slurm.
+    With --verbose, Snakemake's account of each job is shown too.
+    """
+    from sabal.commands.run import run
+
+    run(context.args)
+
+
+@app.command()
+def clean(
+    delete: Annotated[bool, typer.Option("--delete", help="Delete what is listed.")] = False,
+    configfile: Annotated[
+        list[Path] | None, typer.Option(help="A config whose results are kept. Repeat it for several.")
+    ] = None,
+) -> None:
+    """List the stored results that config.yaml no longer uses."""
+    from sabal.commands.clean import clean
+
+    with _one_message():
+        for line in clean(configfile or [Path("config.yaml")], delete):
+            typer.echo(line)
+
+
+@app.command()
 def check(
     configfile: Annotated[Path, typer.Option(help="The study's config.")] = Path("config.yaml"),
     profile: Annotated[Path, typer.Option(help="The folder of the Snakemake profile.")] = Path("slurm"),
     gpu_job: Annotated[bool, typer.Option("--gpu-job", help="Try the image on a GPU, in a one-minute job.")] = False,
 ) -> None:
     """Say whether this machine and cluster can run the study, and what to change if not."""
-    from sabal.control import check as checks
+    from sabal.commands import check as checks
 
     all_ok = True
     for finding in checks.check(configfile, profile / "config.yaml", gpu_job):
@@ -92,3 +143,5 @@ def _one_message() -> Iterator[None]:
         yield
     except (SabalError, OSError) as error:
         sys.exit(str(error))
+    except ModuleNotFoundError as error:
+        sys.exit(f"This needs {error.name}, and this environment has the controller alone; install all of sabal.")

@@ -29,7 +29,12 @@ def available_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def run_job(description: str | None, perform: Perform, progress_of: Callable[[Task], object] = lambda _: None) -> None:
+def run_job(
+    description: str | None,
+    perform: Perform,
+    progress_of: Callable[[Task], object] = lambda _: None,
+    arguments: list[str] | None = None,
+) -> None:
     """The whole of a script: calls `perform(task, threads)` for each task of the job on the command line."""
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("job", type=Path, help="a job file from .sabal/jobs; run this in the study's folder")
@@ -38,9 +43,9 @@ def run_job(description: str | None, perform: Perform, progress_of: Callable[[Ta
     parser.add_argument("--gpus", type=int, default=1, help="with more than one, a run has a process for each")
     parser.add_argument("--log", type=Path, default=os.devnull, help="also write the log to this file")
     parser.add_argument("--attempts", type=Path, default=os.devnull, help="counts starts, to give up what keeps dying")
-    arguments = parser.parse_args()
-    threads = max(1, min(arguments.threads, available_cores()))
-    attempts = Attempts(arguments.attempts)
+    options = parser.parse_args(arguments)
+    threads = max(1, min(options.threads, available_cores()))
+    attempts = Attempts(options.attempts)
     log_to_terminal()
     logging.raiseExceptions = False  # a log that finds the disk full must not bury the message that says so
 
@@ -65,11 +70,11 @@ def run_job(description: str | None, perform: Perform, progress_of: Callable[[Ta
                 sys.exit(EXIT_INTERRUPTED)  # the card is lost to this process; the other tasks get a new one
         attempts.settle(task["name"])
 
-    job = read_json(arguments.job)
+    job = read_json(options.job)
     tasks = [task for task in job["tasks"] if not attempts.is_settled(task["name"])]
     at_once = min(job.get("at_once", 1), len(tasks))
-    place = {"device": arguments.device, "ranks": max(1, arguments.gpus), "at_once": at_once}
-    with logging_to(arguments.log):
+    place = {"device": options.device, "ranks": max(1, options.gpus), "at_once": at_once}
+    with logging_to(options.log):
         try:
             _take_turns((attempt(task | place) for task in tasks), at_once)
         except Interrupted:

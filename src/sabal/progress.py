@@ -14,8 +14,9 @@ _SECONDS_BETWEEN_LINES = 30
 
 
 def log_to_terminal() -> None:
-    log.addHandler(logging.StreamHandler())
-    log.setLevel(logging.INFO)
+    log.handlers = [logging.StreamHandler()]
+    log.handlers[0].setLevel(logging.INFO)
+    log.setLevel(logging.DEBUG)
     log.propagate = False
 
 

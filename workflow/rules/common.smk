@@ -11,6 +11,7 @@ from pathlib import Path
 from snakemake_interface_executor_plugins.settings import DeploymentMethod
 
 RECEIPT = ".sabal/jobs/{job}.done"
+PUBLISHED = ".sabal/published"
 LOG = "results/logs/{job}.log"
 RUN_SCRIPT = (
     "exec {params.command:q} .sabal/jobs/{wildcards.job}.json --threads {threads} --log {log:q}"
@@ -65,6 +66,8 @@ def on_cluster():
 
 if workflow.is_main_process:
     study = load_study()
+    Path(PUBLISHED).unlink(missing_ok=True)  # so that the rule `all` always runs
+    workflow.execution_settings.lock = False  # the controller has a lock of its own, which a killed one gives up
 else:
     # Slurm's warning is meant for the script, but goes to every process of the job.
     signal.signal(signal.SIGUSR1, signal.SIG_IGN)

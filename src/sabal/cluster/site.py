@@ -27,7 +27,12 @@ def require_cluster(dry_run: bool) -> None:
             "Apptainer is not on this machine's PATH. Run the controller on a compute node instead:\n\n"
             f"    {controller_line(sys.argv[1:])}\n"
         )
-    if not dry_run and (jobs := " ".join(jobs_of_study(Path.cwd()))):
+    if not dry_run:
+        require_no_jobs()
+
+
+def require_no_jobs() -> None:
+    if jobs := " ".join(jobs_of_study(Path.cwd())):
         raise SabalError(
             f"A controller that has ended left jobs of this study in Slurm: {jobs}. Let them finish, or stop them "
             f"with `scancel {jobs}`, and run again. Their progress is kept either way."
@@ -38,5 +43,5 @@ def require_torch() -> None:
     if importlib.util.find_spec("torch") is None:
         raise SabalError(
             "This environment has the controller alone, without torch. On a cluster, add --profile slurm; "
-            "to train on this machine, use `make run`."
+            "to train on this machine, install all of sabal, or in a clone use `make run`."
         )

@@ -37,7 +37,7 @@ class Controller:
 
     def __init__(self, study: Study, dry_run: bool, on_cluster: bool, in_image: bool, cores: int) -> None:
         self.study, self.dry_run, self.on_cluster = study, dry_run, on_cluster
-        self._lock = None if dry_run else lock_study()
+        self.lock = None if dry_run else lock_study()
         if on_cluster and in_image:
             require_cluster(dry_run)
         elif not (in_image or dry_run):

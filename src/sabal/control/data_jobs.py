@@ -7,8 +7,8 @@ from sabal.cluster import resources
 from sabal.control.job_files import JobFiles
 from sabal.files import key_of, read_json, wait_for
 from sabal.jobs import Task
+from sabal.project import PROJECT
 from sabal.study.catalogue import CATALOGUE
-from sabal.study.code import PROJECT
 from sabal.study.datasets import PlannedDataset
 from sabal.study.folders import DataFolder
 from sabal.study.plan import PlannedRun

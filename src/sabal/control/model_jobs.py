@@ -28,10 +28,11 @@ class ModelJobs:
         else:
             has_gpu = self._study.config.device != "cpu" and bool(shutil.which("nvidia-smi"))
             batches = resources.local_batches(runs, has_gpu, self._cores)
+        counts = (f" ({number:,} of {len(runs):,})" for number in range(1, len(runs) + 1))
         return [
             self._jobs.add(
                 "train",
-                [self._train_task(run) for run in batch.runs],
+                [self._train_task(run) | {"count": next(counts)} for run in batch.runs],
                 _memory_mb(batch.runs),
                 gpu_for=[run.data.description for run in batch.runs if self._gpus],
                 threads=batch.threads,

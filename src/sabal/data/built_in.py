@@ -34,8 +34,9 @@ def pack_built_in(dataset: BuiltIn, folder: Path, wanted: dict[str, Any], file: 
 
     prints = fingerprints(images)
     duplicates = find_duplicates(images, prints)
-    units = units_of(prints, duplicates, wanted["seed"])
     train = len(kept["train"])
+    names = prints[:train] + [b"\xff" * 16 + each for each in prints[train:]]  # so that no test image ranks a unit
+    units = units_of(names, duplicates, wanted["seed"])
     splits = np.full(len(files), TEST, np.uint8)
     splits[:train] = split(units[:train], labels[:train].tolist(), wanted["val"], 0)
     if wanted["size"]:

@@ -20,7 +20,7 @@ _ORDINARY = 3  # the farthest of those, which show how alike different pictures 
 _MOST_DISTANCE = 0.7, 0.9
 _FEW_CANDIDATES = 1500
 _LEAST_CORRELATION = 0.85
-_MOST_DIFFERENCE = 0.2  # as a share of the difference from an ordinary neighbour
+_MOST_DIFFERENCE = 0.17  # as a share of the difference from an ordinary neighbour
 _SMALLEST_SIDE = 16
 
 

@@ -1,5 +1,6 @@
 """Stratified folds of the training and validation images. The test images are in none."""
 
+from collections import Counter
 from dataclasses import replace
 from typing import Any
 
@@ -37,10 +38,15 @@ def deal(units: NDArray[np.int64], labels: NDArray[np.int64], count: int) -> NDA
     folds = np.full(len(sizes), NEVER)
     for unit in np.argsort(-sizes, kind="stable").tolist():
         own = members[unit].tolist()
-        if any(totals[label] <= len(own) and totals[label] == own.count(label) for label in set(own)):
-            continue  # it is all that there is of a class
-        loads = [(sum(held[fold][label] / totals[label] for label in own), filled[fold]) for fold in range(count)]
-        emptiest = loads.index(min(loads))
+        counts = Counter(own).items()
+        loads = [
+            (sum(n * held[fold][label] / totals[label] for label, n in counts), filled[fold], fold)
+            for fold in range(count)
+            if all(held[fold][label] + n < totals[label] for label, n in counts)  # some must be left to train on
+        ]
+        if not loads:
+            continue
+        emptiest = min(loads)[-1]
         for label in own:
             held[emptiest][label] += 1
         filled[emptiest] += len(own)

@@ -111,14 +111,21 @@ def _split_column(table: Table, name: str | None, taken: tuple[int, ...]) -> int
 def _group_column(table: Table, name: str | None, image: int, label: int) -> int | None:
     if name is not None:
         return None if folded(name) == "none" else table.column("group", name)
+    if cell := likely_group(table, image, label):
+        raise SabalError(
+            f'{table.name}: several images share a "{cell}". If they were split at random, the test set '
+            f"would leak. Add group: {cell} to labels to keep them together, or else group: none"
+        )
+    return None
+
+
+def likely_group(table: Table, image: int, label: int) -> str | None:
+    """The first column that is named like patients, plants or sites, and has repeated values."""
     for index, cell in enumerate(table.header):
         if index not in (image, label) and (_GROUP_LIKE.fullmatch(squashed(cell)) or _ANY_ID.fullmatch(cell)):
             pairs = [(value, folded(row[label])) for _, row in table.rows if (value := folded(row[index]))]
             values = len({value for value, _ in pairs})
             numbers_the_classes = values == len(set(pairs)) == len({label for _, label in pairs})
             if 1 < values < len(pairs) and not (numbers_the_classes and not _GROUP_LIKE.fullmatch(squashed(cell))):
-                raise SabalError(
-                    f'{table.name}: several images share a "{cell}". If they were split at random, the test set '
-                    f"would leak. Add group: {cell} to labels to keep them together, or else group: none"
-                )
+                return cell
     return None

@@ -29,8 +29,8 @@ _HARMLESS_SUFFIXES = {"", ".txt", ".md", ".csv", ".tsv", ".xlsx", ".json", ".xml
 def pack_own(source: Path, wanted: dict[str, Any], images: Path, scratch: Path, threads: int) -> Contents:
     """Writes `images`, and returns what goes with it."""
     findings = Findings()
-    items = _chosen(_labelled(source, wanted, scratch, findings), wanted["classes"])
-    _classes(items)  # what can be refused without decoding is refused now
+    items = _chosen(labelled_items(source, wanted, scratch, findings), wanted["classes"])
+    classes_of(items)  # what can be refused without decoding is refused now
     preparation, survey = stream(items, wanted["size"], images, threads)
 
     outcomes = list(zip(items, survey.outcomes, strict=True))
@@ -42,7 +42,7 @@ def pack_own(source: Path, wanted: dict[str, Any], images: Path, scratch: Path, 
         )
     items = [item for item, outcome in outcomes if isinstance(outcome, Read)]
     reads = [outcome for outcome in survey.outcomes if isinstance(outcome, Read)]
-    classes = _classes(items)
+    classes = classes_of(items)
     if lost := sorted({file.label for file in unreadable} - set(classes)):
         findings.notes.append(f"Classes with no readable image were left out: {some(lost)}.")
     numbers = {name: number for number, name in enumerate(classes)}
@@ -71,7 +71,7 @@ def pack_own(source: Path, wanted: dict[str, Any], images: Path, scratch: Path, 
     )
 
 
-def _labelled(source: Path, wanted: dict[str, Any], scratch: Path, findings: Findings) -> list[Item]:
+def labelled_items(source: Path, wanted: dict[str, Any], scratch: Path, findings: Findings) -> list[Item]:
     if source.is_file() and source.suffix.lower() == ".npz":
         items = read_arrays(source, scratch)
     else:
@@ -105,7 +105,7 @@ def _chosen(items: list[Item], classes: list[str] | None) -> list[Item]:
     return [item for item in items if item.label in kept]
 
 
-def _classes(items: list[Item]) -> list[str]:
+def classes_of(items: list[Item]) -> list[str]:
     classes = sorted({item.label for item in items}, key=natural_order)
     if len(classes) > MOST_CLASSES:
         raise SabalError(

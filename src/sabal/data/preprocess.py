@@ -26,7 +26,7 @@ def preprocess(task: Task, threads: int) -> None:
         else:
             with tempfile.TemporaryDirectory(dir=stage) as scratch:
                 contents = pack_own(source, wanted, stage / "images.npy", Path(scratch), threads)
-        contents.findings.notes[:0] = _left_out(contents.findings.skipped)
+        contents.findings.notes[:0] = left_out(contents.findings.skipped)
         folder = seal(stage, contents, {"credit": built_in.credit if built_in else ""})
     write_json(Path(task["pointer"]), folder)
     counts = ", ".join(f"{np.sum(contents.splits == number):,} {name}" for number, name in enumerate(SPLITS))
@@ -34,7 +34,7 @@ def preprocess(task: Task, threads: int) -> None:
     log.info("\n  ".join([found, *contents.findings.notes]))
 
 
-def _left_out(skipped: list[Skipped]) -> list[str]:
+def left_out(skipped: list[Skipped]) -> list[str]:
     by_cause = defaultdict(list)
     for file, _, why in skipped:
         by_cause[why.partition(" (")[0]].append(file or "(blank)")

@@ -52,11 +52,8 @@ def stream(items: list[Item], size: list[int] | None, file: Path, threads: int) 
     """Guesses size and channels from a sample, and starts again in the rare case that an image needs more."""
     locations = [item.location for item in items]
     with ProcessPoolExecutor(threads) as pool:
-        # Chosen by name, so that one more image hardly changes it. With `size`, it only saves a second pass.
-        sample = heapq.nsmallest(
-            16 if size else _SAMPLE, items, key=lambda item: fingerprint(ascii(item.file).encode())
-        )
-        seen = [each for each in pool.map(_glance_at, [item.location for item in sample], chunksize=8) if each]
+        sample = sample_of(items, 16 if size else _SAMPLE)  # with `size`, it only saves a second pass
+        seen = [each for each in pool.map(glance_at, [item.location for item in sample], chunksize=8) if each]
         height, width = size or usual_size([each.size for each in seen])
         channels = 3 if any(each.colour for each in seen) else 1
         preparation = Preparation(height, width, channels, widest(*(each.ranges for each in seen)))
@@ -66,6 +63,11 @@ def stream(items: list[Item], size: list[int] | None, file: Path, threads: int) 
             if needed == preparation:
                 return preparation, survey
             preparation = needed
+
+
+def sample_of(items: list[Item], count: int = _SAMPLE) -> list[Item]:
+    """Chosen by name, so that one more image hardly changes it."""
+    return heapq.nsmallest(count, items, key=lambda item: fingerprint(ascii(item.file).encode()))
 
 
 def usual_size(sizes: list[tuple[int, int]]) -> tuple[int, int]:
@@ -105,7 +107,7 @@ def _write_header(file: IO[bytes], shape: tuple[int, ...]) -> None:
     np.lib.format.write_array_header_1_0(file, {"descr": "|u1", "fortran_order": False, "shape": shape})
 
 
-def _glance_at(location: Location) -> Glance | None:
+def glance_at(location: Location) -> Glance | None:
     try:
         return glance(location.read())
     except Unreadable:

@@ -10,11 +10,14 @@ from pathlib import Path, PurePosixPath
 
 from sabal.errors import SabalError
 from sabal.files import key_of
+from sabal.project import PACKAGE, PROJECT
 
-PROJECT = Path(__file__).resolve().parents[3]
 LOCK = "envs/pipeline.txt"
 DEFINITION = "containers/sabal.def"
-_PATTERNS = ("src/sabal/**/*.py", "src/sabal/report/page/*", "scripts/*.py", LOCK, DEFINITION)
+_PARTS = (
+    ("src/sabal/", PACKAGE, ("*.py", "*/*.py", "report/page/*")),
+    ("", PROJECT, ("scripts/*.py", LOCK, DEFINITION)),
+)
 _INTERFACE = "src/sabal/__init__.py"  # imports what users call, which no stage runs
 _PINNED = ("torch", "torchvision", "timm")
 
@@ -23,8 +26,13 @@ class Code:
     """Every file is read once, so that a key and the copy it stands for cannot differ."""
 
     def __init__(self) -> None:
-        paths = sorted(path for pattern in _PATTERNS for path in PROJECT.glob(pattern) if path.is_file())
-        self.files = {path.relative_to(PROJECT).as_posix(): read_source(path) for path in paths}
+        self.files = {
+            prefix + path.relative_to(root).as_posix(): read_source(path)
+            for prefix, root, patterns in _PARTS
+            for pattern in patterns
+            for path in root.glob(pattern)
+            if path.is_file()
+        }
         self.key = key_of(self.hashes(self.files))
 
     def hashes(self, names: Iterable[str]) -> dict[str, str]:

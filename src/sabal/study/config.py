@@ -11,6 +11,7 @@ from pydantic import (
     PositiveFloat,
     TypeAdapter,
     ValidationError,
+    WithJsonSchema,
     field_validator,
     model_validator,
 )
@@ -71,10 +72,15 @@ def _known_measure(name: str) -> str:
     return measure
 
 
-Measure = Annotated[str, AfterValidator(_known_measure)]
+Measure = Annotated[str, AfterValidator(_known_measure), WithJsonSchema({"enum": list(MEASURES)})]
 Side = Annotated[int, Field(ge=1, le=4096)]
 Name = Annotated[str, AfterValidator(_usable_as_folder)]
-Names = Annotated[list[str], Field(min_length=1), AfterValidator(_distinct), BeforeValidator(_one_or_many)]
+Names = Annotated[
+    list[str],
+    Field(min_length=1),
+    AfterValidator(_distinct),
+    BeforeValidator(_one_or_many, json_schema_input_type=str | list[str | float | bool]),
+]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 
 
@@ -101,8 +107,12 @@ class Labels(Section):
 
 class Dataset(Section):
     source: str
-    labels: Annotated[Labels | None, BeforeValidator(_file_or_settings)] = None
-    size: Annotated[list[Side] | None, BeforeValidator(_height_and_width)] = None
+    labels: Annotated[Labels | None, BeforeValidator(_file_or_settings, json_schema_input_type=str | Labels | None)] = (
+        None
+    )
+    size: Annotated[
+        list[Side] | None, BeforeValidator(_height_and_width, json_schema_input_type=Side | tuple[Side, Side] | None)
+    ] = None
     classes: Names | None = None
     split: Split = Field(default_factory=Split)
     flip: Annotated[bool | Literal["any"] | None, BeforeValidator(_yes_no_or_any)] = None
@@ -111,10 +121,13 @@ class Dataset(Section):
 class Experiment(Settings):
     """A recipe, and any of its settings that should differ."""
 
-    recipe: str
+    recipe: Annotated[str, WithJsonSchema({"enum": list(RECIPES)})]
     dataset: Names | None = None
     model: str = ""
-    grid: Annotated[dict[str, list[Any]], BeforeValidator(read_axes)] = {}
+    grid: Annotated[
+        dict[str, list[Any]],
+        BeforeValidator(read_axes, json_schema_input_type=dict[str, list[Any] | dict[str, list[Any]]]),
+    ] = {}
     folds: Annotated[int, Field(ge=2, le=100)] | None = None
     select_by: Measure | None = None
 

@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from sabal.errors import SabalError
+from sabal.errors import ConfigError, SabalError
 
 IMAGE_SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".tif", ".tiff", ".bmp", ".webp", ".gif"}
@@ -26,6 +26,11 @@ def is_litter(name: str) -> bool:
 def suffix_of(name: str) -> str:
     stem, dot, suffix = name.rpartition("/")[2].rpartition(".")
     return dot + suffix.lower() if stem else ""
+
+
+def check_source_file(file: Path) -> None:
+    if not file.name.lower().endswith((*ARCHIVE_SUFFIXES, ".npz")):
+        raise ConfigError("source", message="expected a folder of images, or a zip, tar or .npz file")
 
 
 def stamp(file: Path | os.DirEntry[str]) -> Stamp:

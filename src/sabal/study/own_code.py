@@ -25,5 +25,9 @@ class OwnCode:
     def hashes(self) -> dict[str, str]:
         return {name: key_of(content) for name, content in sorted(self.files.items())}
 
+    @property
+    def key(self) -> str:
+        return key_of(self.hashes())
+
     def snapshot(self, parent: Path) -> Path:
-        return freeze(self.files, parent / key_of(self.hashes()))
+        return freeze(self.files, parent / self.key)

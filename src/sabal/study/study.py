@@ -13,7 +13,7 @@ from sabal.study.catalogue import CATALOGUE
 from sabal.study.config import Config, Experiment
 from sabal.study.folders import RESULTS
 from sabal.study.grid import applied, combinations
-from sabal.study.listing import ARCHIVE_SUFFIXES
+from sabal.study.listing import check_source_file
 from sabal.study.own_code import OwnCode
 from sabal.study.recipes import DatasetFacts, fitted, with_overrides
 from sabal.study.settings import PRETRAINED, Settings, is_own
@@ -227,8 +227,8 @@ class Study:
             raise ConfigError("source", message=message)
         if not path.is_file():
             self._check_folder(path, "source")
-        elif not path.name.lower().endswith((*ARCHIVE_SUFFIXES, ".npz")):
-            raise ConfigError("source", message="expected a folder of images, or a zip, tar or .npz file")
+        else:
+            check_source_file(path)
 
     def _check_folder(self, folder: Path, *place: str) -> None:
         if not folder.is_dir():

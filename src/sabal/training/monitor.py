@@ -1,7 +1,9 @@
 """Showing a run's progress: on the terminal, in the log and in TensorBoard."""
 
+import logging
 import math
 import shutil
+import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from pathlib import Path
@@ -11,11 +13,14 @@ from torch.utils.tensorboard import SummaryWriter
 from sabal.progress import log, progress
 from sabal.training.history import History
 
+_SECONDS_BETWEEN_LINES = 5  # on the terminal; the log has every epoch
+
 
 class Monitor:
     def __init__(self, name: str, curves: Path | None, history: History, total_steps: int) -> None:
         self._name, self._total_steps = name, total_steps
         self._epochs = math.ceil(total_steps / history.steps_per_epoch)
+        self._last_shown = time.monotonic()
         # Written anew from the history, so that a resumed run shows no epoch twice.
         self._writer = None
         if curves:
@@ -35,7 +40,9 @@ class Monitor:
             for split in ("train", "val")
             if f"{split}_loss" in scores
         ]
-        log.info(f"{self._title(len(history.epochs))}: {'; '.join(parts)}")
+        is_due = time.monotonic() - self._last_shown >= _SECONDS_BETWEEN_LINES
+        self._last_shown = time.monotonic() if is_due else self._last_shown
+        log.log(logging.INFO if is_due else logging.DEBUG, f"{self._title(len(history.epochs))}: {'; '.join(parts)}")
         self._plot(len(history.epochs), scores)
 
     def close(self) -> None:

@@ -111,4 +111,4 @@ def _store(task: Task, run: RunFolder, session: Session, allocations: list[dict[
     write_json(run.record, record)
     write_bytes(run.model, serialise(session.finished_classifier()))
     kept = f", keeping the weights of epoch {record['best_epoch']}" if record["best_epoch"] else ""
-    log.info(f"{task['name']}: trained in {seconds:.1f} s{kept}")
+    log.info(f"{task['name']}: trained in {seconds:.1f} s{kept}{task.get('count', '')}")

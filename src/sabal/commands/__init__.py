@@ -1,0 +1,1 @@
+"""What the subcommands of `sabal` do. No torch."""

@@ -1,0 +1,65 @@
+"""Finding duplicates, and what the splits make of them."""
+
+import numpy as np
+import pytest
+from PIL import Image
+from planting import with_copies
+from scipy.spatial import KDTree
+from sources import column, encoded, packed, photographs, write
+from studies import read_csv
+
+from sabal.data.duplicates import find_duplicates
+from sabal.data.neighbours import nearest
+from sabal.data.splits import fingerprints
+
+
+def pairs_in(images):
+    return {pair[:2] for pair in find_duplicates(images, fingerprints(images))}
+
+
+@pytest.mark.parametrize("shape", [(32, 32, 3), (28, 28, 1), (60, 150, 3)])
+def test_changed_copies_are_found_and_nothing_else(shape):
+    images, planted = with_copies(photographs(200, shape), 60, seed=0)
+    found = pairs_in(images)
+    assert found <= set(planted) and len(found) >= 0.95 * len(planted)
+
+
+def test_duplicates_do_not_depend_on_the_order_of_the_images():
+    images, _ = with_copies(photographs(100), 30, seed=1)
+    order = np.random.default_rng(0).permutation(len(images))
+    assert {tuple(sorted(order[list(pair)])) for pair in pairs_in(images[order])} == pairs_in(images)
+
+
+def test_frames_of_a_fixed_camera_and_blank_images_are_not_duplicates():
+    frames = photographs(1).repeat(60, 0)
+    for number, frame in enumerate(frames):
+        frame[8 + number // 8 * 2 :, 8 + number % 8 * 2 :][:2, :2] = 255  # an animal somewhere
+    blanks = np.arange(40, dtype=np.uint8).reshape(-1, 1, 1, 1) * np.ones((32, 32, 3), np.uint8)
+    assert not pairs_in(np.concatenate([frames, blanks]))
+
+
+def test_a_thousand_copies_make_a_thousand_pairs_and_not_half_a_million():
+    assert pairs_in(photographs(1).repeat(1001, 0)) == {(0, row) for row in range(1, 1001)}
+
+
+@pytest.mark.parametrize(("count", "share"), [(300, 0.99), (10_000, 0.9)])
+def test_neighbours_are_mostly_the_exact_ones(count, share):
+    random = np.random.default_rng(0)
+    points = (random.normal(size=(count, 6)) @ random.normal(size=(6, 60))).astype(np.float32)
+    rows, distances = nearest(points, 5)
+    assert np.mean(rows[:, 0] == KDTree(points).query(points, 2)[1][:, 1]) > share
+    assert np.allclose(distances, np.linalg.norm(points[:, None] - points[rows], axis=2), rtol=2e-3, atol=1e-2)
+    assert all(len({row, *others}) == 6 for row, others in enumerate(rows.tolist()))
+
+
+def test_own_splits_keep_near_duplicates_together(tmp_path):
+    files = {}
+    for number, pixels in enumerate(photographs(40, (48, 48, 3))):
+        files[f"{'ab'[number % 2]}/{number}.png"] = encoded(pixels)
+        files[f"{'ab'[number % 2]}/{number}.jpg"] = encoded(Image.fromarray(pixels).resize((40, 40)), "jpeg")
+    data = packed(write(tmp_path / "photos", files), size=[48, 48])
+    pairs, splits = read_csv(data.folder / "duplicates.csv"), column(data, "split")
+    assert len(pairs) == 40 and all(pair["a"][:-3] == pair["b"][:-3] for pair in pairs)
+    assert all(splits[pair["a"]] == splits[pair["b"]] for pair in pairs) and len(set(splits.values())) == 3
+    similarities = [float(pair["similarity"]) for pair in pairs]
+    assert similarities == sorted(similarities, reverse=True) and similarities[0] < 1
