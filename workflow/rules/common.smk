@@ -55,7 +55,11 @@ def controller():
     in_image = DeploymentMethod.APPTAINER in workflow.deployment_settings.deployment_method
     with one_message():
         local_cores = min(workflow.resource_settings.cores or 1, available_cores())
-        return Controller(study, workflow.output_settings.dryrun, on_cluster(), in_image, local_cores)
+        made = Controller(study, workflow.output_settings.dryrun, on_cluster(), in_image, local_cores)
+    if made.lock:  # so any lock of Snakemake's is that of a controller that was killed
+        for stale in Path(".snakemake/locks").glob("*.lock"):
+            stale.unlink()
+    return made
 
 
 def on_cluster():
@@ -67,7 +71,6 @@ def on_cluster():
 if workflow.is_main_process:
     study = load_study()
     Path(PUBLISHED).unlink(missing_ok=True)  # so that the rule `all` always runs
-    workflow.execution_settings.lock = False  # the controller has a lock of its own, which a killed one gives up
 else:
     # Slurm's warning is meant for the script, but goes to every process of the job.
     signal.signal(signal.SIGUSR1, signal.SIG_IGN)

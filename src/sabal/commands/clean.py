@@ -11,6 +11,7 @@ from humanfriendly import format_size
 from sabal.cluster.image import Image
 from sabal.cluster.site import require_no_jobs
 from sabal.control.job_files import JOBS, lock_study
+from sabal.control.retries import SLURM_LOGS
 from sabal.errors import SabalError
 from sabal.files import file_sha256, read_json
 from sabal.study.code import Code
@@ -60,7 +61,7 @@ def clean(configs: list[Path], delete: bool) -> Iterator[str]:
     """Yields what it has to say."""
     studies = list(map(Study.load, configs))
     with lock_study():
-        if shutil.which("squeue"):
+        if shutil.which("squeue") and SLURM_LOGS.exists():
             require_no_jobs()
         unused = _find_unused(studies)
         sizes = {each: each.size for each in unused}

@@ -52,6 +52,8 @@ def _why_again(run: PlannedRun, earlier: RunFolder | None) -> str | None:
         for part in ("settings", "pins")
         for name in _differing(old[part], new[part])
     ]
+    if len(reasons) > _MOST_NAMES + 1:
+        reasons[_MOST_NAMES:] = [f"so did {len(reasons) - _MOST_NAMES} more settings"]
     if old["data"] != new["data"]:
         reasons.append("its images, labels or split changed")
     elif old.get("fold") != new["fold"]:

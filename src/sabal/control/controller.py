@@ -54,6 +54,9 @@ class Controller:
     def preprocess_jobs(self) -> list[str]:
         """A job for each dataset that is not packed. No run can be named until these have finished."""
         missing = {planned.pointer: name for name, planned in self.datasets.items() if not planned.packed()}
+        if missing:
+            later = f" Which of the {self.study.run_count:,} runs are cached is known after that." * self.dry_run
+            print(f"To pack: {', '.join(missing.values())}.{later}", file=sys.stderr, flush=True)
         return [self._data.pack(name, self.datasets[name]) for name in missing.values()]
 
     @cached_property

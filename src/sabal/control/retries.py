@@ -16,6 +16,7 @@ _CAUSE = re.compile(
     r"|^(?!CalledProcess|Workflow)\w+Error: |^\S+: .*(not found|No such|denied)"
 )
 _MOST_LINES = 12
+SLURM_LOGS = Path(".snakemake/slurm_logs")
 
 
 class Retries:
@@ -45,7 +46,7 @@ class Retries:
 
 
 def _slurm_log(job: str) -> list[str]:
-    logs = sorted(Path(".snakemake/slurm_logs").glob(f"*/{job}/*.log"), key=lambda log: log.stat().st_mtime)
+    logs = sorted(SLURM_LOGS.glob(f"*/{job}/*.log"), key=lambda log: log.stat().st_mtime)
     return _lines(logs[-1]) if logs else []
 
 
