@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from PIL import Image
 
 PROJECT = Path(__file__).resolve().parents[1]
 SNAKEMAKE = [sys.executable, "-m", "snakemake", "--cores", "all"]
+STAGES = ("download", "preprocess", "train", "evaluate", "predict", "report")
 
 
 def timed(*command: str | Path, cwd: Path = PROJECT) -> float:
@@ -19,6 +21,29 @@ def timed(*command: str | Path, cwd: Path = PROJECT) -> float:
     if done.returncode:
         sys.exit(done.stdout)
     return time.perf_counter() - started
+
+
+def measure(folder: Path) -> tuple[dict[str, float], dict[str, float]]:
+    """Seconds, and peak GB of all processes' memory other than mapped files, by the stage that was running."""
+    import psutil  # which a GPU machine that runs peers.py need not have
+
+    seconds, peak = dict.fromkeys(("controller", *STAGES), 0.0), dict.fromkeys(("controller", *STAGES), 0.0)
+    with (folder / "output").open("w") as output:
+        study = psutil.Popen([*SNAKEMAKE, "--directory", folder], cwd=PROJECT, stdout=output, stderr=subprocess.STDOUT)
+    last = time.perf_counter()
+    while study.poll() is None:
+        time.sleep(0.1)
+        stage, used = "controller", 0
+        with suppress(psutil.Error):
+            for process in [study, *study.children(recursive=True)]:
+                memory, line = process.memory_info(), " ".join(process.cmdline())
+                used += memory.rss - memory.shared
+                stage = next((name for name in STAGES if f"scripts/{name}.py" in line), stage)
+        now = time.perf_counter()
+        seconds[stage], peak[stage], last = seconds[stage] + now - last, max(peak[stage], used / 1e9), now
+    if study.returncode:
+        sys.exit((folder / "output").read_text())
+    return seconds, peak
 
 
 def small_pngs(root: Path, count: int) -> None:

@@ -10,7 +10,7 @@ from skorch import NeuralNetClassifier
 from sabal.models.networks import build_network
 
 
-def search(model: str, images: NDArray[np.float32], labels: NDArray[np.int64]) -> GridSearchCV:
+def search(model: str, images: NDArray[np.float32], labels: NDArray[np.int64], **model_args: object) -> GridSearchCV:
     """`images` are N × channels × height × width. Any of `model_args` can be searched too, as module__NAME."""
     torch.manual_seed(0)
     classifier = NeuralNetClassifier(
@@ -18,6 +18,7 @@ def search(model: str, images: NDArray[np.float32], labels: NDArray[np.int64]) -
         module__model=model,
         module__input_shape=images.shape[1:],
         module__num_classes=int(labels.max()) + 1,
+        **{f"module__{name}": value for name, value in model_args.items()},
         criterion=torch.nn.CrossEntropyLoss,  # the networks give logits
         optimizer=torch.optim.Adam,
         max_epochs=5,

@@ -5,6 +5,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from hypothesis import settings
+from installed import install
 from studies import BASE_CONFIG, StudyFolder, once_for_all_workers, require
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
@@ -42,6 +43,11 @@ def finished(finished_original, tmp_path):
     target = tmp_path / "my stüdy (2)"
     shutil.copytree(finished_original.path, target, symlinks=True)
     return StudyFolder(target)
+
+
+@pytest.fixture(scope="session")
+def installed(tmp_path_factory):
+    return once_for_all_workers(tmp_path_factory, "installed", install)
 
 
 @pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])

@@ -65,11 +65,11 @@ def test_moving_renaming_and_more_memory_retrain_nothing(finished):
 
 def test_edited_code_redoes_only_the_stages_that_use_it(finished):
     models = finished.models()
-    finished.edit("<h2>Results</h2>", "<h2>Findings</h2>", "src/sabal/report/page/report.html")
+    finished.edit("<h2>How good is it?</h2>", "<h2>Findings</h2>", "src/sabal/report/page/report.html")
     assert rules_run(finished.run()) == {"report", "all"}
     assert "Findings" in (finished.path / "results/report.html").read_text(encoding="utf-8")
 
-    finished.edit('method="wilson"', 'method="exact"', "src/sabal/statistics/scores.py")
+    finished.edit("BINS = 10", "BINS = 20", "src/sabal/statistics/curves.py")
     assert rules_run(finished.run()) == {"evaluate", "report", "all"}
     assert finished.models() == models
 

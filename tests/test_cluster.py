@@ -9,7 +9,9 @@ import sys
 from pathlib import Path
 
 import pytest
+from installed import InstalledStudy
 from local_cluster import local_cluster, missing, wait_until
+from manual import readme_commands
 from sources import named, write
 from studies import BASE_CONFIG, StudyFolder, once_for_all_workers, read_csv, require
 
@@ -188,21 +190,27 @@ def test_queued_job_keeps_its_plan_through_edits_and_its_controllers_death(study
     assert study.weights() == original and len(cluster.jobs(study.path, "train")) == 1
 
 
-def test_own_images_code_and_weights_are_reached_wherever_they_lie(study, cluster, tmp_path):
+def test_installed_study_runs_a_grid_on_images_code_and_weights_wherever_they_lie(study, cluster, installed, tmp_path):
     write(tmp_path / "lab/photos", named("cat"))
     write(tmp_path / "archive", named("dog"))
     (tmp_path / "lab/photos/dog").symlink_to(tmp_path / "archive/dog")
     shutil.copytree(PROJECT / "examples/own-model", tmp_path / "code")
     shutil.copy(study.path / study.summary()[1]["run_dir"] / "model.safetensors", tmp_path / "lab")
+    InstalledStudy(tmp_path, installed).shell("sabal init new")
+    environment, study = study.environment, InstalledStudy(tmp_path / "new", installed)
+    study.environment = environment
+    study.edit("set-resources:", "set-threads: {train: 1, evaluate: 1}\nset-resources:", "slurm/config.yaml")
+    study.edit("checks: 10", "checks: 2", "slurm/config.yaml")
     (study.path / "config.yaml").write_text(
         "datasets: {pets: {source: ../lab/photos, size: 28}, shoes: {source: fashion-sample, classes: [Bag, Coat]}}\n"
         "experiments:\n"
-        "  mine: {dataset: pets, recipe: mlp, model: '../code/my_net.py:Net'}\n"
+        "  mine: {dataset: pets, recipe: mlp, model: '../code/my_net.py:Net', grid: {lr: [0.001, 0.01]}, folds: 2}\n"
         "  again: {dataset: shoes, recipe: probe, model: fast, weights: ../lab/model.safetensors, epochs: 1}\n"
         "predict: {survey: {source: ../lab/photos, experiment: mine}}\n"
     )
-    study.run(*HASTE)
-    assert len(study.summary()) == 2 and len(cluster.jobs(study.path, "predict")) == 1
+    output = study.shell(readme_commands()["cluster"])
+    assert f"train: Slurm job {cluster.jobs(study.path, 'train')[1]['JobId']}" in output and "DAG" not in output
+    assert len(study.summary()) == 6 and len(cluster.jobs(study.path, "predict")) == 1
     assert [
         row["file"] for row in read_csv(study.path / "results/predictions/survey.csv") if row["predicted"]
     ] == named("cat", "dog")

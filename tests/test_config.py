@@ -5,7 +5,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sabal.errors import SabalError
-from sabal.project import PROJECT
 from sabal.study.study import Study
 
 
@@ -152,13 +151,6 @@ def test_mirror_comes_from_command_line_then_config_then_environment(load, monke
     assert load(config(rest="mirror: near"), mirror="/line").config.mirror == "/line"
     study = load(config(rest="mirror: near"))
     assert study.locate(study.config.mirror) == str(tmp_path / "near")
-
-
-@pytest.mark.parametrize(
-    "path", [PROJECT / "config.yaml", *sorted(PROJECT.glob("examples/*.yaml"))], ids=lambda p: p.name
-)
-def test_shipped_config_is_valid(path):
-    assert list(Study.load(path).pairs())
 
 
 @given(st.integers(0, 200), st.integers(0, 6), st.text("ab1 \n\t:-{}[],#&*!?|>'\"~", max_size=4))

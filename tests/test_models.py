@@ -23,7 +23,7 @@ from sabal.models import library
 from sabal.models.export import export_onnx
 from sabal.models.fetch_weights import fetch_weights
 from sabal.models.inference import probabilities
-from sabal.models.model_file import load_classifier
+from sabal.models.model_file import FORMAT, load_classifier
 from sabal.models.pretrained import load_starting_weights
 from sabal.project import PROJECT
 from sabal.signals import Requests
@@ -273,14 +273,14 @@ def test_model_remembers_how_deep_images_were_scaled(tmp_path):
 @pytest.mark.parametrize("model", ARCHITECTURES)
 def test_built_in_network_works_in_skorch_and_a_grid_search(tmp_path, model):
     data = pack(tmp_path, (16, 16, 3), ("a", "b"), count=200, noise=10)
-    assert (
-        search(model, (data.images.transpose(0, 3, 1, 2) / 127.5 - 1).astype(np.float32), data.labels).best_score_ > 0.9
-    )
+    images = (data.images.transpose(0, 3, 1, 2) / 127.5 - 1).astype(np.float32)
+    assert search(model, images, data.labels, **{"width": 8} if model == "strong" else {}).best_score_ > 0.9
 
 
-def test_model_stored_in_format_1_gives_the_answers_it_gave():
-    stored = np.load(PROJECT / "tests/stored/format-1.npz")
-    classifier = load_classifier(PROJECT / "tests/stored/format-1.safetensors")
+@pytest.mark.parametrize("number", range(1, FORMAT + 1))
+def test_model_stored_in_any_format_gives_the_answers_it_gave(number):
+    stored = np.load(PROJECT / f"tests/stored/format-{number}.npz")
+    classifier = load_classifier(PROJECT / f"tests/stored/format-{number}.safetensors")
     assert np.allclose(classifier(torch.from_numpy(stored["images"])).detach(), stored["probabilities"], atol=1e-5)
 
 

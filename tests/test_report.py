@@ -17,6 +17,8 @@ from sabal.evaluation.mistakes import heat_map
 from sabal.models.classifier import Classifier, ModelSpec
 
 AWKWARD = ("<script>alert(1)", "=1+1", "$(x)", "{a}", "a$b$", '"><img src=x>', "{{ 7*7 }}", "<!--")
+LOAD_ALL_IMAGES = """Promise.all([...document.images].map(image => Object.assign(image, {loading: "eager"}).decode()))
+    .then(all => all.length)"""
 
 
 @contextmanager
@@ -31,7 +33,7 @@ def opened(browser, study, width=1280):
     yield page
     page.evaluate("document.querySelectorAll('details').forEach(details => details.open = true)")
     assert not trouble
-    assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
+    assert page.evaluate(LOAD_ALL_IMAGES)
     assert page.evaluate("document.documentElement.scrollWidth") <= width
     page.close()
 

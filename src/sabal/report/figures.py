@@ -116,20 +116,26 @@ def score_by_time(axes: Axes, entries: Sequence[Runs], split: str, measure: str,
     """Experiments, with their names if they are few, or trials."""
     seconds = np.array([each.seconds for each in entries])
     scores = np.array([each.mean(split, measure) for each in entries])
-    for is_best, marker, colour, size in ((False, "o", _BLUE, 24), (True, "*", _RED, 130)):
+    for is_best, marker, colour, size in ((False, "o", _BLUE, 30), (True, "*", _RED, 180)):
         chosen = np.array([each is best for each in entries]) == is_best
-        axes.scatter(seconds[chosen], scores[chosen], size, colour, marker=marker, zorder=3)
+        axes.scatter(seconds[chosen], scores[chosen], size, colour, marker=marker, zorder=3, edgecolors="white", lw=0.5)
     if seconds.max() > 20 * seconds.min():
         axes.set_xscale("log")
         axes.xaxis.set(major_locator=LogLocator(), minor_locator=NullLocator(), major_formatter="{x:,g}")
     axes.margins(0.12)
     axes.set_xlabel("seconds of training")
     for each, x, y in zip(entries, seconds, scores, strict=True):
-        if isinstance(each, Experiment) and (len(entries) <= _MOST_NAMES or each is best):
+        if isinstance(each, Experiment) and len(entries) <= _MOST_NAMES:
             axes.plot([x, x], each.interval(measure), color=_GREY, linewidth=1)
             side, offset = ("right", -7) if x > np.median(seconds) else ("left", 7)
             axes.annotate(
-                each.name[:22], (x, y), (offset, 0), textcoords="offset points", ha=side, va="center", size=8.5
+                textwrap.fill(each.name, 24, max_lines=2, placeholder="…"),
+                (x, y),
+                (offset, 0),
+                textcoords="offset points",
+                ha=side,
+                va="center",
+                size=8.5,
             )
     _score_axis(axes, measure, "validation " if split == "val" else "test ")
 

@@ -59,7 +59,8 @@ function openCell(button) {
   dialog.querySelector(".note").textContent = `${images.length} of ${button.textContent}, most confident first.${rest}`;
   const figures = images.map(([number, confidence]) => {
     const [file, src] = album[number];
-    const caption = make("figcaption", {}, `${Math.round(100 * confidence)}%`, make("small", { title: file }, file));
+    const path = make("small", { title: file }, make("bdi", {}, file));
+    const caption = make("figcaption", {}, `${Math.round(100 * confidence)}%`, path);
     return make("figure", { className: "picture" }, make("img", { src, alt: file }), caption);
   });
   dialog.querySelector(".pictures").replaceChildren(...figures);

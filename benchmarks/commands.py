@@ -1,0 +1,104 @@
+"""Each command and each stage on the sample, CIFAR-10 and the coffee leaves, and on ten times as many images.
+
+    python benchmarks/commands.py LEAVES
+
+LEAVES holds leaf/ and dataset.csv. Without it, only what does not depend on the data is timed.
+"""
+
+import csv
+import json
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from statistics import median
+
+import numpy as np
+from harness import measure, timed, verdict
+from PIL import Image
+
+from sabal.data.packed import Packed
+
+SABAL = Path(sys.executable).with_name("sabal")
+
+
+def usual(*arguments: str, cwd: Path) -> float:
+    """The median seconds of a command, which may fail."""
+    seconds = []
+    for _ in range(5):
+        started = time.perf_counter()
+        subprocess.run([SABAL, *arguments], cwd=cwd, capture_output=True, check=False)
+        seconds.append(time.perf_counter() - started)
+    return median(seconds)
+
+
+def configure(study: Path, dataset: dict, **experiment: object) -> None:
+    config = {"datasets": {"d": dataset}, "experiments": {"e": {"recipe": "fast"} | experiment}}
+    (study / "config.yaml").write_text(json.dumps(config))
+
+
+def variant(image: Image.Image, number: int) -> Image.Image:
+    """One of ten forms that are not each other's duplicates."""
+    turned = image.rotate(number // 2 * 72, Image.Resampling.BILINEAR)
+    return turned.transpose(Image.Transpose.FLIP_LEFT_RIGHT) if number % 2 else turned
+
+
+def tenfold_arrays(study: Path) -> Path:
+    [data] = map(Packed.open, study.glob("cache/data/*"))
+    images = [variant(Image.fromarray(image.squeeze()), n) for n in range(10) for image in data.images]
+    np.savez(file := study.with_suffix(".npz"), images=np.array(images), labels=np.tile(data.labels, 10))
+    return file
+
+
+def leaves_by_class(leaves: Path, folder: Path, times: int) -> Path:
+    with (leaves / "dataset.csv").open() as table:
+        for row in csv.DictReader(table):
+            (home := folder / row["predominant_stress"]).mkdir(parents=True, exist_ok=True)
+            for number in range(times):
+                variant(Image.open(leaves / f"leaf/{row['id']}.jpg"), number).save(home / f"{row['id']}-{number}.jpg")
+    return folder
+
+
+def whole_study(study: Path, source: str | Path, picture: Path) -> None:
+    seconds = {"init": timed(SABAL, "init", study, "--data", source)}
+    configure(study, {"source": str(source)} | ({"size": [128, 256]} if Path(source).is_dir() else {}))
+    seconds |= {stage: spent for stage, spent in measure(study)[0].items() if stage != "predict"}
+    commands = {"run again": ["run"], "clean": ["clean"], "predict": ["predict", "e", picture]}
+    seconds |= {name: timed(SABAL, *words, cwd=study) for name, words in commands.items()}
+    seconds["export"] = timed(SABAL, "export", "e", "e.onnx", cwd=study)
+    print(f"{study.name}:", ", ".join(f"{name} {spent:.1f}" for name, spent in seconds.items()), flush=True)
+
+
+def main(scratch: Path, leaves: Path | None) -> None:
+    Image.new("RGB", (64, 64)).save(picture := scratch / "picture.png")
+    whole_study(sample := scratch / "sample", "fashion-sample", picture)
+    helping = usual("--help", cwd=sample)
+    configure(sample, {"source": "fashion-sample"}, epoch=1)
+    refusing = usual("run", cwd=sample)
+    planning = {}
+    for count in (1, 1000):
+        configure(sample, {"source": "fashion-sample"}, grid={"lr": [n / 1000 for n in range(1, count + 1)]})
+        timed(SABAL, "run", "--dry-run", cwd=sample)
+        planning[count] = usual("run", "--dry-run", cwd=sample)
+    if leaves:
+        whole_study(scratch / "sample × 10", tenfold_arrays(sample), picture)
+        whole_study(scratch / "cifar10", "cifar10", picture)
+        whole_study(scratch / "cifar10 × 10", tenfold_arrays(scratch / "cifar10"), picture)
+        for times in (1, 10):
+            whole_study(scratch / f"leaves × {times}", leaves_by_class(leaves, scratch / "photos", times), picture)
+            shutil.rmtree(scratch / "photos")
+    verdict(
+        (f"--help in under 0.3 s: {helping:.2f} s", helping < 0.3),
+        (f"a config's mistake in under 2 s: {refusing:.2f} s", refusing < 2),
+        (
+            f"1,000 runs planned in under 15 s: {planning[1000]:.1f} s, and one in {planning[1]:.1f} s",
+            planning[1000] < 15,
+        ),
+    )
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        main(Path(folder), Path(sys.argv[1]).absolute() if len(sys.argv) > 1 else None)

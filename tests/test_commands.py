@@ -1,0 +1,135 @@
+"""`sabal init` and `sabal clean`."""
+
+import os
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+from in_process import run_here
+from sources import named, write
+from typer.testing import CliRunner
+
+from sabal.cli import app
+from sabal.control.job_files import lock_study
+from sabal.project import PROJECT
+from sabal.study.lookup import find_model
+from sabal.study.study import Study
+
+CONFIG = """\
+datasets: {d: {source: photos}}
+experiments:
+  a: {recipe: mlp, epochs: 1, grid: {lr: [0.01, 0.02]}, folds: 2}
+  b: {recipe: mlp, epochs: 2, model: 'own-model/my_net.py:Net'}
+predict: {p: {source: photos, experiment: a}}
+"""
+
+
+@pytest.fixture(autouse=True)
+def here(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def sabal(*arguments, succeeds=True):
+    result = CliRunner().invoke(app, arguments, catch_exceptions=False)
+    assert (result.exit_code == 0) == succeeds, result.output
+    return result.output
+
+
+def config_of(folder):
+    return Study.load(Path(folder, "config.yaml"))
+
+
+def files_in(folder):
+    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file() and path.suffix != ".lock"}
+
+
+@pytest.mark.parametrize("name", ["photos", "mnist", "007", "my: photos, #1 {é}", "study/in"])
+def test_init_finds_the_data_again_whatever_it_is_called(name):
+    write(Path(name), named("a", "b"))
+    sabal("init", "study", "--data", name)
+    study = config_of("study")
+    [dataset] = study.config.datasets.values()
+    assert study.locate(dataset.source) == os.path.abspath(name) and dataset.source != "mnist"  # noqa: PTH100
+
+
+def test_init_suits_the_config_to_the_data_and_its_comments_can_be_uncommented():
+    write(Path("few"), [*named("a", count=50), *named("b", count=10)], (80, 100, 3))
+    assert "60 images in 2 classes: a (50), b (10)" in sabal("init", "study", "--data", "few")
+    config = config_of("study").config
+    assert config.datasets["few"].size == [80, 100]
+    found = [(each.recipe, each.folds, each.class_weights) for each in config.experiments.values()]
+    assert found == [("fast", 5, "balanced"), ("probe", 5, "balanced")]
+    file = Path("study/config.yaml")
+    file.write_text(re.sub(r"(?m)^( +)# (\w+: )", r"\1\2", file.read_text()))
+    assert config_of("study").config.datasets["few"].flip and "tuned" in config_of("study").config.experiments
+
+
+def test_init_reads_a_spreadsheets_table_and_keeps_patients_together():
+    write(Path("scans"), named(".", count=12))
+    rows = [f"{n};{'ab'[n % 2]};P{n // 2}" for n in range(12)]
+    Path("t.csv").write_text("\r\n".join(["File;Finding;Patient ID", *rows]), "utf-8-sig")
+    arguments = ("init", "study", "--data", "scans", "--labels", "t.csv")
+    assert "--label-column; choose from File, Finding" in sabal(*arguments, succeeds=False)
+    assert not Path("study").exists()
+    assert 'share a "Patient ID"' in sabal(*arguments, "--label-column", "finding")
+    labels = config_of("study").config.datasets["scans"].labels
+    assert (labels.file, labels.label, labels.group) == ("../t.csv", "Finding", "Patient ID")
+
+
+def test_init_overwrites_nothing():
+    write(Path("photos"), named("a", "b"))
+    write(Path("study"), {"config.yaml": b"mine", "slurm/config.yaml": b"mine too"})
+    before = files_in("study")
+    assert "config.yaml exists" in sabal("init", "study", "--data", "photos", succeeds=False)
+    assert files_in("study") == before
+    assert sabal("init", "study").count("Kept") == 2
+    assert files_in("study").items() > before.items()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (("study", "--data", "nowhere"), "there is no file or folder nowhere"),
+        (("photos/study", "--data", "photos"), "never writes among your images"),
+        (("study", "--data", "photos/a"), "name a table of their labels with --labels"),
+        (("study", "--data", "photos/a/0.png"), "expected a folder of images"),
+        (("study", "--labels", "t.csv"), "--labels needs --data"),
+        (("photos/a/0.png",), "photos/a/0.png"),
+    ],
+)
+def test_init_names_a_mistake_and_writes_nothing(arguments, message):
+    before = files_in(write(Path("photos"), named("a", "b")).parent)
+    assert message in sabal("init", *arguments, succeeds=False) and files_in(".") == before
+
+
+def test_clean_deletes_only_what_no_config_uses_and_only_when_told(tmp_path, capsys):
+    write(Path("photos"), named("x", "y"))
+    shutil.copytree(PROJECT / "examples/own-model", "own-model")
+    Path("old.yaml").write_text(old := CONFIG.replace("epochs: 2", "epochs: 3"))
+    unused = Path(run_here(tmp_path, old).summary()[-1]["run_dir"])
+    study = run_here(tmp_path, CONFIG)
+    write(Path("results"), {"runs/notes.txt": b"mine", "runs/best-so-far/model.safetensors": b"mine"})
+    before = files_in(".")
+
+    assert "trained runs" not in sabal("clean", "--configfile", "config.yaml", "--configfile", "old.yaml")
+    assert "trained runs: 1" in (listed := sabal("clean")) and str(unused) in listed and files_in(".") == before
+    with lock_study():
+        assert "already being run" in sabal("clean", "--delete", succeeds=False)
+    sabal("clean", "--delete")
+    gone = {
+        path.parts[:2] if not path.is_relative_to(unused) else unused for path in before.keys() - files_in(".").keys()
+    }
+    assert gone == {unused, (".sabal", "jobs"), ("results", "reports")}
+    assert "Everything stored is used" in sabal("clean")
+    models = study.models()
+    capsys.readouterr()
+    assert run_here(tmp_path, CONFIG).models() == models and not list(tmp_path.glob(".sabal/jobs/*.json"))
+
+    write(Path("photos"), ["x/new.png"])
+    assert "cannot tell which runs it uses" in sabal("clean", "--delete", succeeds=False) and study.models() == models
+
+
+def test_summary_stored_without_roles_still_names_its_models():
+    write(Path("results"), {"summary.csv": b"dataset,experiment,seed,fold,run_dir\r\nd,e,0,,results/runs/1\r\n"})
+    assert find_model("e") == Path("results/runs/1/model.safetensors")

@@ -1,0 +1,94 @@
+"""What the README, the manual and the examples show, works."""
+
+import csv
+import io
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import jsonschema
+import pytest
+import yaml
+from installed import InstalledStudy
+from manual import PAGES, blocks, readme_commands
+from sources import named, write
+
+from sabal.files import read_json
+from sabal.project import PROJECT, SCHEMA
+from sabal.study.config import Config, Dataset, Experiment, Labels
+from sabal.study.study import Study
+
+FILES = [PROJECT / "config.yaml", *sorted(PROJECT.glob("examples/*.yaml"))]
+CONFIGS = {file.name: file.read_text("utf-8") for file in FILES}
+CONFIGS |= {f"{page.name}-{n}": block for page in PAGES for n, block in enumerate(blocks(page, "yaml"))}
+
+
+@pytest.mark.parametrize("name", CONFIGS)
+def test_config_is_valid_for_sabal_and_for_an_editor(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(PROJECT / "examples", tmp_path / "study"))
+    for folder in re.findall(r"source: (\S+/[\w/-]+)", CONFIGS[name]):
+        Path(folder).mkdir(parents=True, exist_ok=True)
+    for file in re.findall(r"[\w/-]+\.(?:csv|safetensors)", CONFIGS[name]):
+        Path(file).touch()
+    Path("config.yaml").write_text(CONFIGS[name], "utf-8")
+    assert Study.load(Path("config.yaml")).run_count
+    jsonschema.validate(yaml.safe_load(CONFIGS[name]), read_json(PROJECT / SCHEMA))
+
+
+def test_schema_is_the_configs_own_and_refuses_a_typo():
+    assert read_json(PROJECT / SCHEMA) == Config.model_json_schema(), "run `make schema`"
+    with pytest.raises(jsonschema.ValidationError, match="'epoch' was unexpected"):
+        jsonschema.validate(
+            yaml.safe_load(CONFIGS["config.yaml"].replace("epochs: 3", "epoch: 3")), Config.model_json_schema()
+        )
+
+
+def test_manual_names_every_setting():
+    text = "".join(page.read_text("utf-8") for page in PAGES)
+    names = {name for section in (Config, Dataset, Experiment, Labels) for name in section.model_fields}
+    assert not [name for name in names if f"`{name}" not in text]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for file, anchor in re.findall(r"\]\(([^)#:]*)#?([^):]*)\)", page.read_text("utf-8")):
+        target = page.parent / file if file else page
+        headings = re.findall(r"(?m)^#+ (.*)", target.read_text("utf-8")) if anchor else []
+        assert target.exists(), file
+        assert not anchor or anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
+
+
+def test_readme_goes_from_an_installed_wheel_to_a_report_and_a_prediction(installed, tmp_path):
+    write(tmp_path / "photos", named("cat", "dog", count=9))
+    shutil.copytree(tmp_path / "photos/dog", tmp_path / "new-photos")
+    commands, home = readme_commands(), InstalledStudy(tmp_path, installed)
+    output = home.shell(commands["study"])
+    assert "Found 18 images in 2 classes" in output and "Report: " in output
+    assert not re.search("DAG|jobid|localrule|Select jobs|Touching", output)
+    labels = csv.DictReader(io.StringIO(output[output.index("file,predicted") :]))
+    assert [row["predicted"] for row in labels] == ["dog"] * 9
+    study = InstalledStudy(tmp_path / "study", installed)
+    assert str(installed) in "".join(file.read_text() for file in study.path.glob(".sabal/jobs/train-*.json"))
+
+    # TensorBoard would serve for ever.
+    output = study.shell(
+        commands["more"].replace("tensorboard --logdir", "python -m tensorboard.main --inspect --logdir")
+    )
+    assert "1 run: 1 cached" in output and "loss/train" in output and "Nothing was deleted" in output
+
+    snakefile = study.path / "Snakefile"
+    head, example = snakefile.read_text().split("#\n")
+    snakefile.write_text(head + re.sub("(?m)^# ", "", example))
+    study.shell("snakemake --cores 1 results/lines.txt")
+    assert (study.path / "results/lines.txt").read_text().split() == ["2", "results/summary.csv"]
+    snakefile.write_text(snakefile.read_text().replace("wc -l", "no-such-program"))
+    assert "Error in rule count_lines" in study.shell("sabal run results/lines.txt", succeeds=False)
+
+
+def test_readmes_commands_for_a_clone_exist():
+    """`make run` is the `sabal run` of the test above, and `make test` is what runs this."""
+    planned = subprocess.check_output(
+        readme_commands()["clone"].replace("make", "make --dry-run"), shell=True, cwd=PROJECT
+    )
+    assert b"sabal run" in planned and b"pytest" in planned
