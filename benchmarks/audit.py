@@ -16,12 +16,12 @@ import numpy as np
 from cleanlab.filter import find_label_issues
 from harness import SNAKEMAKE, timed, verdict
 from planting import with_copies, with_wrong_labels
-from threadpoolctl import threadpool_limits
 
 from sabal.data.duplicates import find_duplicates
 from sabal.data.packed import TEST, Packed
 from sabal.data.splits import fingerprints, units_of
-from sabal.statistics.suspects import suspects
+from sabal.jobs import available_cores
+from sabal.statistics.suspects import Opinions
 
 COPIES = {"cifar10": 1200, "leaves": 300}
 RECIPES = {"cifar10": "fast", "leaves": "probe"}
@@ -61,7 +61,7 @@ def wrong_labels_found(name: str, data: Packed, study: Path) -> bool:
     answers = [np.load(study / fold["run_dir"] / "probabilities.npz") for fold in folds]
     rows, probabilities = (np.concatenate([each[array] for each in answers]) for array in ("val_rows", "val"))
     labels, truth = given[parts["train"]][rows], data.labels[parts["train"]][rows]
-    ours, met = suspects(labels, probabilities), True
+    ours, met = Opinions.of(labels, probabilities).suspects(), True
     for ranking in ("self_confidence", "normalized_margin", "confidence_weighted_entropy"):
         theirs = find_label_issues(labels, probabilities, return_indices_ranked_by=ranking, n_jobs=1)
         length = min(len(ours), len(theirs))
@@ -75,12 +75,10 @@ def wrong_labels_found(name: str, data: Packed, study: Path) -> bool:
 
 
 def seconds_for(images: np.ndarray) -> float:
-    """On one core, as a built-in dataset's job has."""
     prints = fingerprints(images)
-    with threadpool_limits(1):
-        started = time.perf_counter()
-        units_of(prints, find_duplicates(images, prints), 0)
-        return time.perf_counter() - started
+    started = time.perf_counter()
+    units_of(prints, find_duplicates(images, prints, available_cores()), 0)
+    return time.perf_counter() - started
 
 
 def main(leaves: Path, study: Path) -> None:

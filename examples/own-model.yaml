@@ -1,5 +1,5 @@
 # Your own network and loss, under the `fast` recipe. docs/models.md has the contract.
-#   snakemake --cores all --configfile examples/own-model.yaml
+#   sabal run --configfile examples/own-model.yaml
 
 datasets:
   clothes: {source: fashion-sample}

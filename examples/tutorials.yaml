@@ -1,5 +1,5 @@
 # Every tutorial recipe on its own dataset, beside `fast`. docs/recipes.md has the results.
-#   snakemake --cores all --configfile examples/tutorials.yaml
+#   sabal run --configfile examples/tutorials.yaml
 
 datasets:
   digits: {source: mnist}

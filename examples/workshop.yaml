@@ -1,5 +1,5 @@
 # Clemson RCD's "Introduction to Deep Learning with PyTorch" as it is taught, beside sabal's quick recipe.
-#   snakemake --cores all --configfile examples/workshop.yaml
+#   sabal run --configfile examples/workshop.yaml
 
 datasets:
   digits: {source: mnist}

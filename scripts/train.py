@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from sabal.imports import for_good
 from sabal.jobs import run_job
 from sabal.signals import Requests
 
@@ -9,6 +10,7 @@ if __name__ == "__main__":
     requests = Requests()
     requests.listen()  # before torch's import, which can outlast a warning
 
-    from sabal.training.run import progress_of, train_in_turns
+    with for_good():
+        from sabal.training.run import progress_of, train_in_turns
 
     run_job(__doc__, partial(train_in_turns, requests=requests), progress_of)

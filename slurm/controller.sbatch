@@ -2,7 +2,7 @@
 # Runs the controller as a job, so that you can log out. Submit it from the study's folder, with the
 # controller's environment active. Its arguments go to Snakemake:
 #
-#   sbatch slurm/controller.sbatch --configfile examples/workshop.yaml
+#   sbatch slurm/controller.sbatch --configfile other.yaml
 #
 #SBATCH --job-name=sabal-controller
 #SBATCH --output=sabal-controller-%j.out
@@ -14,4 +14,4 @@
 # Shortly before the limit this acts as Ctrl-C does: the jobs save their progress and stop.
 #SBATCH --signal=B:INT@120
 
-exec snakemake --profile slurm "$@"
+exec sabal run --profile slurm "$@"

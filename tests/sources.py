@@ -10,6 +10,7 @@ from studies import read_csv
 from sabal.data.packed import Packed
 from sabal.data.preprocess import preprocess
 from sabal.files import read_json
+from sabal.progress import log, logging_to
 from sabal.study.config import Labels
 
 
@@ -38,15 +39,18 @@ def named(*folders, count=10):
 
 
 def packed(source, labels=None, threads=1, **settings):
-    """The packed data, with `manifest` by file and `notes` as one text."""
+    """The packed data, with `manifest` by file and the terminal's `notes` as one text."""
     cache = source.parent / "cache"
     wanted = {"source": "own", "size": None, "classes": None, "val": None, "test": None, "seed": 0} | settings
     wanted["labels"] = labels and Labels(**labels | {"file": str(labels["file"])}).model_dump()
     task = {"name": "d", "preparation": wanted, "source": source, "parent": cache, "pointer": cache / "pointer"}
-    preprocess(task, threads)
+    log.setLevel("INFO")
+    (said := cache / "log").unlink(missing_ok=True)
+    with logging_to(said):
+        preprocess(task, threads)
     data = Packed.open(cache / read_json(cache / "pointer"))
     vars(data)["manifest"] = {row["file"]: row for row in read_csv(data.folder / "manifest.csv")}
-    vars(data)["notes"] = "\n".join(data.about["notes"])
+    vars(data)["notes"] = "\n".join(line.strip() for line in said.read_text("utf-8").splitlines() if line[:2] == "  ")
     return data
 
 

@@ -91,7 +91,7 @@ def test_profile_runs_every_stage_as_a_job_in_the_image(first_study):
     assert requests == {
         "image": ("4", "16000M", "01:30:00", None),
         "download": ("1", "1000M", "02:00:00", None),
-        "preprocess": ("1", "1041M", "04:00:00", None),
+        "preprocess": ("4", "1041M", "04:00:00", None),
         "train": ("8", "6004M", "04:00:00", "gres:gpu:a100:1"),
         "evaluate": ("8", "6004M", "02:00:00", None),
         "report": ("1", "4000M", "00:30:00", None),

@@ -126,6 +126,8 @@ def test_clean_deletes_only_what_no_config_uses_and_only_when_told(tmp_path, cap
     capsys.readouterr()
     assert run_here(tmp_path, CONFIG).models() == models and not list(tmp_path.glob(".sabal/jobs/*.json"))
 
+    Path("config.yaml").write_text(CONFIG.replace("folds: 2", "folds: 3") + "seeds: [0, 1]")
+    assert "trained runs: 4" in (listed := sabal("clean")) and study.summary()[0]["run_dir"] not in listed
     write(Path("photos"), ["x/new.png"])
     assert "cannot tell which runs it uses" in sabal("clean", "--delete", succeeds=False) and study.models() == models
 

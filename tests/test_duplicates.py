@@ -1,16 +1,23 @@
 """Finding duplicates, and what the splits make of them."""
 
+import os
+import platform
+import subprocess
+import sys
+from functools import partial
+from pathlib import Path
+
 import numpy as np
 import pytest
 from PIL import Image
-from planting import with_copies
+from planting import recoloured, recompressed, with_copies
 from scipy.spatial import KDTree
 from sources import column, encoded, packed, photographs, write
 from studies import read_csv
 
 from sabal.data.duplicates import find_duplicates
 from sabal.data.neighbours import nearest
-from sabal.data.splits import fingerprints
+from sabal.data.splits import fingerprints, units_of
 
 
 def pairs_in(images):
@@ -38,6 +45,14 @@ def test_frames_of_a_fixed_camera_and_blank_images_are_not_duplicates():
     assert not pairs_in(np.concatenate([frames, blanks]))
 
 
+def test_forty_near_copies_of_one_picture_are_one_unit():
+    images, random = photographs(200), np.random.default_rng(0)
+    images[:40] = [recompressed(recoloured(Image.fromarray(images[0]), random), random) for _ in range(40)]
+    prints = fingerprints(images)
+    units = units_of(prints, find_duplicates(images, prints), 0)
+    assert len(set(units[:40])) == 1 and len(set(units)) == 161
+
+
 def test_a_thousand_copies_make_a_thousand_pairs_and_not_half_a_million():
     assert pairs_in(photographs(1).repeat(1001, 0)) == {(0, row) for row in range(1, 1001)}
 
@@ -45,11 +60,25 @@ def test_a_thousand_copies_make_a_thousand_pairs_and_not_half_a_million():
 @pytest.mark.parametrize(("count", "share"), [(300, 0.99), (10_000, 0.9)])
 def test_neighbours_are_mostly_the_exact_ones(count, share):
     random = np.random.default_rng(0)
-    points = (random.normal(size=(count, 6)) @ random.normal(size=(6, 60))).astype(np.float32)
+    points = (random.normal(0, 20, (count, 6)) @ random.normal(size=(6, 60))).round().astype(np.float32)
     rows, distances = nearest(points, 5)
     assert np.mean(rows[:, 0] == KDTree(points).query(points, 2)[1][:, 1]) > share
     assert np.allclose(distances, np.linalg.norm(points[:, None] - points[rows], axis=2), rtol=2e-3, atol=1e-2)
     assert all(len({row, *others}) == 6 for row, others in enumerate(rows.tolist()))
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="names kernels of that processor")
+def test_search_is_the_same_with_another_processors_arithmetic():
+    script = (
+        "import zlib, numpy as np; from sources import photographs; from sabal.data import likeness, neighbours\n"
+        "images, rows = photographs(5000), np.arange(5000)\n"
+        "found, distances = neighbours.nearest(likeness.signatures(images, rows), 12)\n"
+        "alike = likeness.correlations(images, rows, found[:, 0])\n"
+        "print([zlib.crc32(each.tobytes()) for each in (found, distances, alike)])"
+    )
+    older = {"OPENBLAS_CORETYPE": "Nehalem", "NPY_DISABLE_CPU_FEATURES": "X86_V3 X86_V4"}
+    run = partial(subprocess.check_output, [sys.executable, "-c", script], cwd=Path(__file__).parent)
+    assert run(env=os.environ | older) == run()
 
 
 def test_own_splits_keep_near_duplicates_together(tmp_path):

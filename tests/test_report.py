@@ -169,6 +169,28 @@ def test_no_model_is_recommended_by_its_test_score_and_other_hardware_is_marked(
         assert [name.strip() for name in page.locator(".comparison tbody th").all_inner_texts()] == ["poor", "good †"]
 
 
+def test_report_survives_one_test_class_a_failed_baseline_and_a_failed_seed(browser, tmp_path):
+    write(tmp_path / "photos", named("train/a", "train/b", "test/a", count=12))
+    (tmp_path / "loss.py").write_text(
+        "import torch\ndef loss(outputs, labels):\n    assert torch.initial_seed() == 0\n"
+        "    return torch.nn.functional.cross_entropy(outputs, labels)\n"
+    )
+    config = """
+datasets: {d: {source: photos}}
+experiments:
+  wild: {recipe: mlp, optimizer: sgd, lr: 1e30}
+  lucky: {recipe: mlp, holdout: true, epochs: 30, loss: 'loss.py:loss'}
+  steady: {recipe: mlp, holdout: true, lr: 1e-9}
+baseline: wild
+select_by: loss
+seeds: [0, 1]
+"""
+    with opened(browser, run_here(tmp_path, config, succeeds=False)) as page:
+        assert "Use steady" in text_of(page, ".verdict")
+        warnings = text_of(page, "#results .warning")
+        assert "The baseline, wild, has no model" in warnings and "1 seed of lucky did not finish" in warnings
+
+
 def test_heat_map_is_hottest_where_the_network_looks():
     classifier = Classifier(ModelSpec("mlp", {"hidden": []}, ["a", "b"], 2, [16, 32, 1], [0.0], [1.0])).eval()
     weight = classifier.network[-1].weight.detach().zero_()

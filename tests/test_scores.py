@@ -15,7 +15,7 @@ from sabal.statistics.comparison import compare
 from sabal.statistics.curves import FALSE_ALARMS, RECALLS, calibration, ranking
 from sabal.statistics.jackknife import Jackknife
 from sabal.statistics.scores import score
-from sabal.statistics.suspects import suspects
+from sabal.statistics.suspects import Opinions
 
 
 def answers(seed, images=120, classes=4):
@@ -165,10 +165,25 @@ def test_equal_models_are_called_different_at_most_5_times_in_100(groups, seeds,
     assert fmean(alarms) <= 0.07  # 5%, and twice the simulation's own error
 
 
+@pytest.mark.parametrize(
+    ("classes", "groups", "images"), [(100, 1, 1), (10, 1, 30), (2, 1, 100), (10, 2, 15), (2, 5, 20)]
+)
+def test_equal_models_are_not_called_different_when_each_class_has_few_groups(classes, groups, images):
+    random, alarms = np.random.default_rng(3), []
+    group = np.arange(classes * groups).repeat(images)
+    labels = group // groups
+    sample = Jackknife(labels, group, classes)
+    for _ in range(500):
+        rights = random.normal(1, 1, (2, classes * groups))[:, group] + random.normal(size=(2, len(group))) > 0
+        answers = np.where(rights, labels, (labels + 1) % classes)
+        alarms.append(compare(*([sample.estimate("balanced_accuracy", each)] for each in answers)).is_clear)
+    assert fmean(alarms) <= 0.07
+
+
 def test_planted_wrong_labels_head_the_suspects():
     random = np.random.default_rng(0)
     truth = random.integers(5, size=1000)
     probabilities = softmax(random.normal(size=(1000, 5)) + 4 * np.eye(5)[truth])
     labels = np.where(np.arange(1000) < 50, (truth + 1) % 5, truth)
-    found = suspects(labels, probabilities)
-    assert len(found) >= 30 and np.mean(found < 50) > 0.95 and len(suspects(truth, probabilities)) < 3
+    found = Opinions.of(labels, probabilities).suspects()
+    assert len(found) >= 30 and np.mean(found < 50) > 0.95 and len(Opinions.of(truth, probabilities).suspects()) < 3

@@ -1,5 +1,6 @@
 """Grids and folds: what is trained, what is chosen, and by which images."""
 
+import shutil
 from collections import defaultdict
 from contextlib import chdir
 from statistics import fmean, median_low
@@ -86,6 +87,23 @@ def test_final_model_trains_as_long_as_its_folds_did_best_and_labels_the_collect
     assert final["epochs"][-1]["epoch"] == median_low(fold["best_epoch"] for fold in folds) < 60
     assert len(read_csv(tmp_path / "results/predictions/p.csv")) == 2
     assert (tmp_path / "results/models/pets/e/labelled").is_dir()
+
+
+def test_models_path_is_right_in_a_copy_that_followed_links(tmp_path):
+    run_here(save_pets(tmp_path / "here"), PETS + "  e: {recipe: mlp, epochs: 1}")
+    copy = shutil.copytree(tmp_path / "here", tmp_path / "copy")
+    [row] = run_here(copy, PETS + "  e: {recipe: mlp, epochs: 2}").summary()
+    assert (copy / "results/models/pets/e").resolve() == copy / row["run_dir"]
+    assert len(list(copy.glob("results/models/pets/e.copy-*/model.safetensors"))) == 1
+
+
+def test_final_model_gets_its_starting_weights_back_after_a_purge(tmp_path):
+    [row] = run_here(save_pets(tmp_path), PETS + "  e: {recipe: mlp, epochs: 1}").summary()
+    config = PETS + f"  e: {{recipe: mlp, epochs: 1, folds: 2, weights: {row['run_dir']}/model.safetensors}}"
+    before = run_here(tmp_path, config).summary()[0]
+    for folder in ("cache", before["run_dir"]):
+        shutil.rmtree(tmp_path / folder)
+    assert run_here(tmp_path, config).summary()[0]["weights_sha256"] == before["weights_sha256"]
 
 
 def test_failed_trial_is_named_and_cannot_win(tmp_path, capsys):

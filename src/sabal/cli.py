@@ -12,6 +12,7 @@ from typing import Annotated
 import typer
 
 from sabal.errors import SabalError
+from sabal.imports import for_good
 from sabal.study.lookup import find_model
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -52,7 +53,8 @@ def run(context: typer.Context) -> None:
     Other options go to Snakemake, such as --dry-run, --configfile FILE, --cores N and --profile slurm.
     With --verbose, Snakemake's account of each job is shown too.
     """
-    from sabal.commands.run import run
+    with for_good():
+        from sabal.commands.run import run
 
     run(context.args)
 
@@ -104,9 +106,10 @@ def predict(
 
     with _one_message():
         file = find_model(model)
-        from sabal.models.devices import choose_device
-        from sabal.models.model_file import load_classifier
-        from sabal.models.predictor import Predictor
+        with for_good():
+            from sabal.models.devices import choose_device
+            from sabal.models.model_file import load_classifier
+            from sabal.models.predictor import Predictor
 
         device = choose_device(os.environ.get("SABAL_DEVICE", "auto"), available_cores())
         predictions = Predictor(device.place(load_classifier(file, trust_code))).predict(*paths)
@@ -131,8 +134,9 @@ def export(
         if file.suffix.lower() != ".onnx":
             raise SabalError(f"{file}: expected a name that ends in .onnx")
         source = find_model(model)
-        from sabal.models.export import export_onnx
-        from sabal.models.model_file import load_classifier
+        with for_good():
+            from sabal.models.export import export_onnx
+            from sabal.models.model_file import load_classifier
 
         export_onnx(load_classifier(source, trust_code), file)
 

@@ -24,6 +24,11 @@ class Interrupted(Exception):
     """The job was told to stop, and has saved its progress."""
 
 
+def some(names: Iterable[str], most: int = 5) -> str:
+    listed = list(names)
+    return ", ".join(listed[:most]) + (f" and {len(listed) - most:,} more" if len(listed) > most else "")
+
+
 def suggest(found: str, choices: Iterable[str]) -> str:
     """The end of a message about an unknown name: the nearest choice, or else all of them."""
     spellings = {choice.casefold(): choice for choice in choices}

@@ -8,7 +8,7 @@ import re
 import secrets
 import shutil
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -79,21 +79,6 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Iterable[Any]]) 
         writer = csv.writer(table)
         writer.writerow(map(as_cell, header))
         writer.writerows(map(as_cell, row) for row in rows)
-
-
-def set_links(root: Path, targets: Mapping[str, Path]) -> None:
-    """Leaves these links to folders below `root`, by their paths, and no others. Files there are not touched."""
-    for folder, *names in os.walk(root, topdown=False):
-        for entry in (Path(folder, name) for some in names for name in some):
-            if entry.is_symlink():
-                entry.unlink()
-            elif entry.is_dir() and not any(entry.iterdir()):
-                entry.rmdir()
-    for name, target in targets.items():
-        link = root / name
-        link.parent.mkdir(parents=True, exist_ok=True)
-        if not os.path.lexists(link):  # two names may differ only in case
-            link.symlink_to(os.path.relpath(target.resolve(), link.parent.resolve()), target_is_directory=True)
 
 
 def read_sources(folder: Path) -> dict[str, str]:

@@ -17,6 +17,7 @@ from sabal.files import file_sha256, read_json
 from sabal.study.code import Code
 from sabal.study.datasets import plan_datasets
 from sabal.study.folders import RESULTS, RunFolder
+from sabal.study.links import links_below
 from sabal.study.plan import PlannedRun, Planner
 from sabal.study.searches import trials_of
 from sabal.study.shards import plan_collections
@@ -101,8 +102,8 @@ def _find_unused(studies: list[Study]) -> list[Unused]:
 def _delete(unused: Iterable[Unused]) -> None:
     for each in unused:
         each.delete()
-    for link in (*RESULTS.glob("models/*/*"), *RESULTS.glob("tensorboard/**/seed-*")):
-        if link.is_symlink() and not link.exists():
+    for link in (*links_below(RESULTS / "models"), *links_below(RESULTS / "tensorboard")):
+        if not link.exists():
             link.unlink()
 
 
@@ -119,9 +120,7 @@ def _used_by(study: Study, code: Code) -> Iterator[Path]:
     planner = Planner(study, code, packed)
     runs = planner.runs()
     # For any trial, and not only today's best: which one wins can change without any training.
-    for trials in trials_of(runs).values():
-        finished = (trial for trial in trials if trial[0].fold and all(run.folder.record.exists() for run in trial))
-        runs += [run for trial in finished for run in planner.refit(trial)]
+    runs += [run for trials in trials_of(runs).values() for trial in trials for run in planner.refit(trial)]
     image = Image.of(study, code)
     yield from (image.file, image.record, RESULTS / "code" / code.key)
     for run in runs:

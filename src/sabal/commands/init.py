@@ -16,7 +16,7 @@ from sabal.study.config import Labels
 from sabal.study.listing import check_source_file
 
 if TYPE_CHECKING:
-    from sabal.commands.survey import Survey
+    from sabal.commands.first_look import FirstLook
 
 _SNAKEFILE = """\
 # sabal's rules, from wherever it is installed. `sabal run` and `snakemake` both start here.
@@ -45,6 +45,7 @@ use rule * from pipeline
 _COPIED = (SCHEMA, "slurm/config.yaml", "slurm/controller.sbatch")
 _LEAST_SIDE_FOR_PRETRAINED = 64
 _FEW_IMAGES = 1000
+_FOR_FOLDS = 10  # images in each class, and groups
 
 
 def init(folder: Path, data: str | None, labels: Labels | None) -> Iterator[str]:
@@ -77,7 +78,7 @@ def init(folder: Path, data: str | None, labels: Labels | None) -> Iterator[str]
             write_bytes(folder / name, content)
 
 
-def _look_at(source: Path, labels: Labels | None, folder: Path) -> "Survey":
+def _look_at(source: Path, labels: Labels | None, folder: Path) -> "FirstLook":
     for path in (source, *([Path(labels.file)] if labels else [])):
         if not path.exists():
             raise SabalError(f"there is no file or folder {path}")
@@ -85,10 +86,10 @@ def _look_at(source: Path, labels: Labels | None, folder: Path) -> "Survey":
         check_source_file(source)
     elif folder.resolve().is_relative_to(source.resolve()):
         raise SabalError(f"{folder} is inside {source}, and sabal never writes among your images; name another folder")
-    from sabal.commands.survey import survey  # NumPy and Pillow, which nothing else here needs
+    from sabal.commands.first_look import first_look  # NumPy and Pillow, which nothing else here needs
 
     try:
-        return survey(source, labels)
+        return first_look(source, labels)
     except SabalError as error:
         message = re.sub(r"labels\.(image|label|group)", r"--\1-column", str(error)).replace("labels.sheet", "--sheet")
         raise SabalError(f"{source}: {re.sub(r'labels: {file.*}', '--labels FILE', message)}") from None
@@ -101,12 +102,16 @@ def _as_seen_from(folder: Path, path: str) -> str:
     return relative if relative.startswith("..") else f"./{relative}"  # or `mnist` would mean the built-in one
 
 
-def _config(name: str, dataset: dict[str, object], found: "Survey | None") -> str:
+def _config(name: str, dataset: dict[str, object], found: "FirstLook | None") -> str:
     extras = ""
     notes = []
-    if found and found.sizes.total() < _FEW_IMAGES:
-        extras += ", folds: 5" if min(found.sizes.values()) >= 10 else ""
-        notes += ["  # With so few images, folds judge a model better than one validation set does."] * bool(extras)
+    if (
+        found
+        and found.sizes.total() < _FEW_IMAGES
+        and min(*found.sizes.values(), found.groups or _FOR_FOLDS) >= _FOR_FOLDS
+    ):
+        extras += ", folds: 5"
+        notes.append("  # With so few images, folds judge a model better than one validation set does.")
     if found and max(found.sizes.values()) >= 4 * min(found.sizes.values()):
         extras += ", class_weights: balanced"
         notes.append("  # The classes differ much in size, so each is given the same weight.")

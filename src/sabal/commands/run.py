@@ -15,7 +15,9 @@ from sabal.project import WORKFLOW
 _FOR_A_CLUSTER = ("--profile", "--executor")
 _SUBMITTED = re.compile(r"submitted with SLURM jobid (\S+) \(log: .*/([a-z]+)-\d{8}-")
 # What Snakemake adds when the rule `all` has already named the causes, or a job is about to be tried again.
-_ECHO = re.compile(r"(?s).*(scripts/\w+\.py|Exiting because a job|At least one job did not complete|Complete log)")
+_ECHO = re.compile(
+    r"(?s).*(results/code/[0-9a-f]{16}/scripts/|Exiting because a job|At least one job did not complete|Complete log)"
+)
 
 
 def run(options: list[str]) -> NoReturn:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
+from sabal.errors import some
 from sabal.files import read_json
 from sabal.study.folders import RunFolder
 from sabal.study.lookup import summary_rows
@@ -32,8 +33,7 @@ def announce(runs: list[PlannedRun]) -> str:
     redone = len(runs) - cached - new
     lines = [f"{len(runs)} run{'s' * (len(runs) != 1)}: {cached} cached, {new} new, {redone} done again"]
     for reason, names in again.items():
-        more = f" and {len(names) - _MOST_NAMES} more" if len(names) > _MOST_NAMES else ""
-        lines.append(f"  {', '.join(names[:_MOST_NAMES])}{more}: {reason}")
+        lines.append(f"  {some(names, _MOST_NAMES)}: {reason}")
     return "\n".join(lines)
 
 
@@ -59,7 +59,7 @@ def _why_again(run: PlannedRun, earlier: RunFolder | None) -> str | None:
     elif old.get("fold") != new["fold"]:
         reasons.append("its folds changed")
     if files := _differing(old["code"], new["code"]):
-        reasons.append(f"the code changed ({', '.join(files[:_MOST_NAMES])})")
+        reasons.append(f"the code changed ({some(files, _MOST_NAMES)})")
     return "; ".join(reasons)
 
 

@@ -14,10 +14,11 @@ from sabal.control.model_jobs import ModelJobs
 from sabal.control.report_plan import is_current, report_plan
 from sabal.control.retries import Retries
 from sabal.errors import SabalError
-from sabal.files import key_of, set_links, wait_for, write_json
+from sabal.files import key_of, wait_for, write_json
 from sabal.study.code import Code
 from sabal.study.datasets import plan_datasets
 from sabal.study.folders import RESULTS, DataFolder
+from sabal.study.links import set_links
 from sabal.study.plan import PlannedRun, Planner
 from sabal.study.searches import winners
 from sabal.study.shards import plan_collections
@@ -63,7 +64,14 @@ class Controller:
     def weights_jobs(self) -> list[str]:
         """For runs that are still to be trained, so that a wrong name is found before any of them starts."""
         try:
-            return self._data.fetch_weights([run for run in self._planned if not run.folder.model.exists()])
+            untrained = [run for run in self._planned if not run.folder.model.exists()]
+            with_weights = [run for run in self._planned if run.fold and run.weights and not run.weights.file.exists()]
+            if with_weights:  # what follows folds may need them, though the folds are trained
+                untrained += [run for run in with_weights if not run.evaluation()]
+                untrained += [
+                    run for run in self._refits(winners(self.study, self._planned)) if not run.folder.model.exists()
+                ]
+            return self._data.fetch_weights(untrained)
         except SabalError:
             return []  # `ending` reports it
 
@@ -113,12 +121,15 @@ class Controller:
     def _runs(self) -> list[PlannedRun]:
         return [run for run in self._planned if run.name not in self._without_weights]
 
+    def _refits(self, best: list[list[PlannedRun]]) -> list[PlannedRun]:
+        return [run for trial in best for run in self._planner.refit(trial)]
+
     def _start(self, runs: list[PlannedRun], all_runs: list[PlannedRun]) -> tuple[list[str], list[str]]:
         """The jobs that train those of `runs` that need it, and the jobs that evaluate them."""
         if runs:
             print(announce(runs), file=sys.stderr, flush=True)
         if not self.dry_run:  # before training, so that TensorBoard shows curves as they grow
-            set_links(RESULTS / "tensorboard", {run.name: run.folder.tensorboard for run in all_runs})
+            set_links("tensorboard", {run.name: run.folder.tensorboard for run in all_runs})
         distinct = {run.folder: run for run in reversed(runs)}
         waiting = [run for run in reversed(distinct.values()) if not run.evaluation()]
         training = self._models.train([run for run in waiting if not run.folder.model.exists()])
@@ -128,7 +139,7 @@ class Controller:
         if self.on_cluster and self.search_jobs:
             wait_for(lambda: all(run.evaluation() or run.folder.failure() for run in self._runs))
         best = winners(self.study, self._runs)
-        refits = [run for trial in best if trial[0].fold for run in self._planner.refit(trial)]
+        refits = self._refits(best)
         runs = self._runs + refits
         final = [run for run in runs if not run.is_trial] + [run for trial in best for run in trial if not run.fold]
         collections = plan_collections(self.study, self.code, final)

@@ -35,7 +35,7 @@ class DataJobs:
         built_in = CATALOGUE.get(dataset.download or "")
         memory = resources.memory_mb(3 * sum(part.size for part in built_in.parts), 1000) if built_in else 16_000
         after = [self._downloads[dataset.source]] if dataset.download else []
-        return self._jobs.add("preprocess", [task], memory, after, reads=dataset.reads, threads=1 if built_in else 16)
+        return self._jobs.add("preprocess", [task], memory, after, reads=dataset.reads, threads=4 if built_in else 16)
 
     def packed(self, name: str, dataset: PlannedDataset) -> DataFolder | str:
         """The packed data, or why there is none. Raises if the cause is a mistake in the config."""

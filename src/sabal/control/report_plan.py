@@ -32,6 +32,7 @@ def report_plan(
         "command": _command(study),
         "code": code.key,
         "evaluation": code.key_of("sabal.evaluation.run"),
+        "seeds": len(study.config.seeds),
         "select_by": study.config.select_by,
         "baseline": study.config.baseline,
         "datasets": {name: str(data.path) for name, data in packed.items()},

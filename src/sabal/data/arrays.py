@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sabal.data.archives import check_size, reading
-from sabal.data.items import SPLIT_NAMES, Item, Location, image_array, some
-from sabal.errors import SabalError
+from sabal.data.items import SPLIT_NAMES, Item, Location, image_array
+from sabal.errors import SabalError, some
 from sabal.files import require_space
 
 _NAMINGS = [(split, f"{split}_images", f"{split}_labels") for split in SPLIT_NAMES]

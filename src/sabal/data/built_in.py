@@ -22,7 +22,7 @@ def is_intact(folder: Path, part: Part) -> bool:
     return (folder / part.name).exists() and file_sha256(folder / part.name) == part.sha256
 
 
-def pack_built_in(dataset: BuiltIn, folder: Path, wanted: dict[str, Any], file: Path) -> Contents:
+def pack_built_in(dataset: BuiltIn, folder: Path, wanted: dict[str, Any], file: Path, threads: int) -> Contents:
     """Writes the images to `file`, and returns what goes with it."""
     classes = wanted["classes"]
     renumber = np.array([classes.index(name) if name in classes else -1 for name in dataset.classes], np.int64)
@@ -33,7 +33,7 @@ def pack_built_in(dataset: BuiltIn, folder: Path, wanted: dict[str, Any], file: 
     files = [f"{name}/{row}" for name, rows in kept.items() for row in rows]
 
     prints = fingerprints(images)
-    duplicates = find_duplicates(images, prints)
+    duplicates = find_duplicates(images, prints, threads)
     train = len(kept["train"])
     names = prints[:train] + [b"\xff" * 16 + each for each in prints[train:]]  # so that no test image ranks a unit
     units = units_of(names, duplicates, wanted["seed"])

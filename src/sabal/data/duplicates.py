@@ -5,14 +5,14 @@ threshold could not serve both photographs and digits, of which any has many clo
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sabal.data.likeness import correlations, signatures
 from sabal.data.neighbours import nearest
-from sabal.data.packed import Rows
+from sabal.data.packed import Pair, Rows
 
 _NEIGHBOURS = 12
 _ORDINARY = 3  # the farthest of those, which show how alike different pictures are here
@@ -21,40 +21,73 @@ _MOST_DISTANCE = 0.7, 0.9
 _FEW_CANDIDATES = 1500
 _LEAST_CORRELATION = 0.85
 _MOST_DIFFERENCE = 0.17  # as a share of the difference from an ordinary neighbour
-_SMALLEST_SIDE = 16
+# For a picture with more near copies than neighbours, both as shares of what is usual for the dataset.
+_CROWDED_DISTANCE, _CROWDED_DIFFERENCE = 0.5, 0.05
+_SAMPLE = 200
+SMALLEST_SIDE = 16
 
 
-class Pair(NamedTuple):
-    one: int
-    other: int
-    similarity: float  # 1 only for the same pixels
-
-
-def find_duplicates(images: NDArray[np.uint8], fingerprints: Sequence[bytes]) -> list[Pair]:
+def find_duplicates(images: NDArray[np.uint8], fingerprints: Sequence[bytes], threads: int = 1) -> list[Pair]:
     """Most alike first. Each exact copy is paired with the first of its kind, which stands for all of them."""
     firsts: dict[bytes, int] = {}
     for row, fingerprint in enumerate(fingerprints):
         firsts.setdefault(fingerprint, row)
     pairs = [Pair(firsts[each], row, 1.0) for row, each in enumerate(fingerprints) if firsts[each] != row]
-    if len(firsts) > _ORDINARY + 1 and min(images.shape[1:3]) >= _SMALLEST_SIDE:
-        pairs += _near(images, np.array([firsts[each] for each in sorted(firsts)]))  # in an order without names
+    if len(firsts) > _ORDINARY + 1 and min(images.shape[1:3]) >= SMALLEST_SIDE:
+        pairs += _near(
+            images, np.array([firsts[each] for each in sorted(firsts)]), threads
+        )  # in an order without names
     return sorted(pairs, key=lambda pair: (-pair.similarity, pair))
 
 
-def _near(images: NDArray[np.uint8], rows: Rows) -> list[Pair]:
+def _near(images: NDArray[np.uint8], rows: Rows, threads: int) -> list[Pair]:
     in_file_order = np.sort(rows)
     points = signatures(images, in_file_order)[np.searchsorted(in_file_order, rows)]
-    neighbours, distances = nearest(points, min(_NEIGHBOURS, len(rows) - 1))
-    ratios = distances[:, :-_ORDINARY] / distances[:, -1:].clip(1e-9)
-    affordable = np.quantile(ratios, min(1, _FEW_CANDIDATES / ratios.size))
-    ones, ranks = np.nonzero(ratios < np.clip(affordable, *_MOST_DISTANCE))
-    pairs = np.unique(np.sort(np.column_stack([ones, neighbours[ones, ranks]])), axis=0)
+    neighbours, distances = nearest(points, min(_NEIGHBOURS, len(rows) - 1), threads)
+    search = _Search(images, rows, neighbours, distances)
+    found = search.standing_out() | search.crowded()
+    in_rows = np.sort(rows[np.array(list(found), int).reshape(-1, 2)]).tolist()
+    return [
+        Pair(one, other, min(0.9999, round(alike, 4)))
+        for (one, other), alike in zip(in_rows, found.values(), strict=True)
+    ]
 
-    alike = correlations(images, *rows[pairs].T)
-    kept = alike > _LEAST_CORRELATION
-    for rank in range(1, _ORDINARY + 1):
-        for side in pairs.T:
-            ordinary = correlations(images, rows[side[kept]], rows[neighbours[side[kept], -rank]])
-            kept[kept] = 1 - alike[kept] < _MOST_DIFFERENCE * (1 - ordinary)
-    found = zip(np.sort(rows[pairs[kept]]).tolist(), alike[kept].tolist(), strict=True)
-    return [Pair(one, other, min(0.9999, round(similarity, 4))) for (one, other), similarity in found]
+
+@dataclass(frozen=True)
+class _Search:
+    """Pictures are named by their places in `rows`."""
+
+    images: NDArray[np.uint8]
+    rows: Rows
+    neighbours: Rows
+    distances: NDArray[np.float32]
+
+    def standing_out(self) -> dict[tuple[int, int], float]:
+        ratios = self.distances[:, :-_ORDINARY] / self.distances[:, -1:].clip(1e-9)
+        affordable = np.quantile(ratios, min(1, _FEW_CANDIDATES / ratios.size))
+        pairs = self._pairs(*np.nonzero(ratios < np.clip(affordable, *_MOST_DISTANCE)))
+        alike = self._alike(*pairs.T)
+        kept = alike > _LEAST_CORRELATION
+        for rank in range(1, _ORDINARY + 1):
+            for side in pairs.T:
+                ordinary = self._alike(side[kept], self.neighbours[side[kept], -rank])
+                kept[kept] = 1 - alike[kept] < _MOST_DIFFERENCE * (1 - ordinary)
+        return dict(zip(map(tuple, pairs[kept].tolist()), alike[kept].tolist(), strict=True))
+
+    def crowded(self) -> dict[tuple[int, int], float]:
+        """Pictures whose neighbours are all copies too, so that none stands out."""
+        farthest = self.neighbours[:, -1]
+        dense = np.flatnonzero(self.distances[:, -1] < _CROWDED_DISTANCE * np.median(self.distances[:, -1]))
+        sample = np.arange(min(_SAMPLE, len(self.rows)))  # their order is that of their hashes
+        least = 1 - _CROWDED_DIFFERENCE * min(1, float(np.median(1 - self._alike(sample, farthest[sample]))))
+        crowded = dense[self._alike(dense, farthest[dense]) > least]
+        count = self.neighbours.shape[1]
+        pairs = self._pairs(crowded.repeat(count), np.tile(np.arange(count), len(crowded)))
+        alike = self._alike(*pairs.T)
+        return dict(zip(map(tuple, pairs[alike > least].tolist()), alike[alike > least].tolist(), strict=True))
+
+    def _pairs(self, places: Rows, ranks: Rows) -> Rows:
+        return np.unique(np.sort(np.column_stack([places, self.neighbours[places, ranks]])), axis=0)
+
+    def _alike(self, ones: Rows, others: Rows) -> NDArray[np.float32]:
+        return correlations(self.images, self.rows[ones], self.rows[others])

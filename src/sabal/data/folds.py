@@ -2,6 +2,8 @@
 
 from collections import Counter
 from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,7 +20,7 @@ def with_fold(data: Packed, fold: dict[str, Any] | None) -> Packed:
     if fold is None:
         return data
     rows = data.rows(TRAIN, VAL)
-    folds = deal(data.units[rows], data.labels[rows], fold["of"])
+    folds = _folds_of(data.folder.absolute(), fold["of"])
     if (filled := len(set(folds.tolist()) - {NEVER})) < fold["of"]:
         raise SabalError(f"its images or groups fill only {filled} of {fold['of']} folds; ask for fewer")
     splits = data.splits.copy()
@@ -26,10 +28,17 @@ def with_fold(data: Packed, fold: dict[str, Any] | None) -> Packed:
     return replace(data, splits=splits)
 
 
+@lru_cache(maxsize=8)
+def _folds_of(folder: Path, count: int) -> NDArray[np.int64]:
+    data = Packed.open(folder)
+    rows = data.rows(TRAIN, VAL)
+    return deal(data.units[rows], data.labels[rows], count)
+
+
 def deal(units: NDArray[np.int64], labels: NDArray[np.int64], count: int) -> NDArray[np.int64]:
     """Each image's fold, from 1. Units go, largest first, to the fold that has least of their classes.
 
-    scikit-learn's StratifiedGroupKFold has the same aim, but takes seconds for each 10,000 units, in every run.
+    scikit-learn's StratifiedGroupKFold has the same aim, but takes seconds for each 10,000 units.
     """
     _, unit_of, sizes = np.unique(units, return_inverse=True, return_counts=True)
     members = np.split(labels[np.argsort(unit_of, kind="stable")], np.cumsum(sizes)[:-1])

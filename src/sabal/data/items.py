@@ -4,7 +4,6 @@ import os
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -15,11 +14,11 @@ from numpy.typing import NDArray
 
 from sabal.data.decoding import Source, Unreadable
 from sabal.data.packed import TEST, TRAIN, VAL
+from sabal.errors import some
 
 SPLIT_NAMES = {"train": TRAIN, "training": TRAIN, "test": TEST, "testing": TEST}
 SPLIT_NAMES |= {"val": VAL, "valid": VAL, "validation": VAL}
 _INVISIBLE = dict.fromkeys([0, 0x200B, 0xFEFF])
-_MOST_NAMES_SHOWN = 5
 _MOST_FILE_BYTES = 2**31
 
 
@@ -76,12 +75,7 @@ class Findings:
 
     skipped: list[Skipped] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-
-
-def some(names: Iterable[str]) -> str:
-    listed = list(names)
-    more = f" and {len(listed) - _MOST_NAMES_SHOWN:,} more" if len(listed) > _MOST_NAMES_SHOWN else ""
-    return ", ".join(listed[:_MOST_NAMES_SHOWN]) + more
+    of_duplicates: list[str] = field(default_factory=list)  # for the terminal alone, as the report's audit says more
 
 
 def tidy(text: str) -> str:

@@ -4,11 +4,11 @@ import re
 from pathlib import Path
 from typing import Any
 
-from sabal.data.items import SPLIT_NAMES, Findings, Item, Location, Skipped, folded, some
+from sabal.data.items import SPLIT_NAMES, Findings, Item, Location, Skipped, folded
 from sabal.data.layout import splits_by_folder
 from sabal.data.matching import FileIndex
 from sabal.data.tables import Table, read_table, squashed
-from sabal.errors import SabalError
+from sabal.errors import SabalError, some
 
 _GROUP_LIKE = re.compile(
     r"(id|no|num)?(patient|pat|subject|subj|participant|person|individual|donor|case|animal|mouse|plant|tree|leaf"

@@ -4,9 +4,9 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 
-from sabal.data.items import SPLIT_NAMES, Findings, Item, Location, Skipped, folded, some
+from sabal.data.items import SPLIT_NAMES, Findings, Item, Location, Skipped, folded
 from sabal.data.packed import TEST, TRAIN
-from sabal.errors import SabalError
+from sabal.errors import SabalError, some
 
 Parts = list[str]  # a file's folders below the source
 _PLAIN_WORDS = {"set", "data", "dataset", "split", "image", "images", "img", "imgs", "files", "folder"}

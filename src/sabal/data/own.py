@@ -1,6 +1,7 @@
 """A dataset of the user's own: a folder, an archive or a .npz file."""
 
 from collections import Counter, defaultdict
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,14 +11,14 @@ from numpy.typing import NDArray
 from sabal.data.archives import unpack
 from sabal.data.arrays import read_arrays
 from sabal.data.duplicates import find_duplicates
-from sabal.data.items import Findings, Item, Location, Skipped, folded, natural_order, some, unify_labels
+from sabal.data.items import Findings, Item, Location, Skipped, folded, natural_order, unify_labels
 from sabal.data.labels import label_by_table
 from sabal.data.layout import label_by_folder
 from sabal.data.packed import TEST, TRAIN, VAL
 from sabal.data.packing import Contents
 from sabal.data.splits import fingerprint, split, units_of
 from sabal.data.streaming import Read, stream
-from sabal.errors import ConfigError, SabalError, suggest
+from sabal.errors import ConfigError, SabalError, some, suggest
 from sabal.study.listing import list_folder
 
 MOST_CLASSES = 10_000
@@ -48,14 +49,15 @@ def pack_own(source: Path, wanted: dict[str, Any], images: Path, scratch: Path, 
     numbers = {name: number for number, name in enumerate(classes)}
     labels = np.array([numbers[item.label] for item in items], np.int64)
     pictures = [read.picture for read in reads]
-    duplicates = find_duplicates(np.asarray(np.load(images, mmap_mode="r")), pictures)
+    duplicates = find_duplicates(np.asarray(np.load(images, mmap_mode="r")), pictures, threads)
     names = [
         read.content if item.group is None else fingerprint(ascii(item.group).encode())
         for item, read in zip(items, reads, strict=True)
     ]
     units = units_of(names, duplicates, wanted["seed"])
     splits = _splits(items, units.tolist(), labels, wanted, findings)
-    findings.notes += _thin_classes(classes, labels, splits) + _doubtful_labels(items, reads, classes)
+    findings.notes += _thin_classes(classes, labels, splits) + _odd_classes(classes)
+    findings.of_duplicates += _torn_pictures(items, pictures)
     return Contents(
         files=[item.file for item in items],
         fingerprints=pictures,
@@ -67,7 +69,7 @@ def pack_own(source: Path, wanted: dict[str, Any], images: Path, scratch: Path, 
         ranges=preparation.ranges,
         remarks={item.file: read.note for item, read in zip(items, reads, strict=True) if read.note},
         has_groups=any(item.group is not None for item in items),
-        findings=Findings(findings.skipped + unreadable, findings.notes),
+        findings=replace(findings, skipped=findings.skipped + unreadable),
     )
 
 
@@ -145,7 +147,7 @@ def _splits(
         raise SabalError("it has too few distinct images or groups to set any aside for testing")
     sides = Counter(unit for unit, _ in set(zip(units, splits.tolist(), strict=True)))
     if leaking := [item.file for unit, item in zip(units, items, strict=True) if sides[unit] > 1]:
-        findings.notes.append(
+        findings.of_duplicates.append(
             f"The given splits were kept, but the same picture or group is in more than one, "
             f"which flatters the scores: {some(leaking)}."
         )
@@ -163,13 +165,16 @@ def _thin_classes(classes: list[str], labels: NDArray[np.int64], splits: NDArray
     return notes
 
 
-def _doubtful_labels(items: list[Item], reads: list[Read], classes: list[str]) -> list[str]:
-    notes = []
+def _torn_pictures(items: list[Item], pictures: list[bytes]) -> list[str]:
     labels_of = defaultdict(set)
-    for item, read in zip(items, reads, strict=True):
-        labels_of[read.picture].add(item.label)
-    if torn := [item.file for item, read in zip(items, reads, strict=True) if len(labels_of[read.picture]) > 1]:
-        notes.append(f"The same picture has different labels: {some(torn)}.")
+    for item, picture in zip(items, pictures, strict=True):
+        labels_of[picture].add(item.label)
+    torn = [item.file for item, picture in zip(items, pictures, strict=True) if len(labels_of[picture]) > 1]
+    return [f"The same picture has different labels: {some(torn)}."] if torn else []
+
+
+def _odd_classes(classes: list[str]) -> list[str]:
+    notes = []
     gaps, names = ("nan", "n/a", "?", "-", "null"), set(classes)
     if odd := [name for name in classes if folded(name) in gaps or (name.endswith(".0") and name[:-2] in names)]:
         notes.append(f"These were kept as classes of their own, though they may be gaps or slips: {some(odd)}.")

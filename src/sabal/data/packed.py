@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,14 @@ from sabal.study.folders import DataFolder
 SPLITS = ("train", "val", "test")
 TRAIN, VAL, TEST = range(3)
 Rows = NDArray[np.intp]
+
+
+class Pair(NamedTuple):
+    """Two rows that hold the same picture, or nearly."""
+
+    one: int
+    other: int
+    similarity: float  # 1 only for the same pixels
 
 
 @dataclass(frozen=True)
@@ -48,6 +56,6 @@ class Packed:
     def files(self) -> list[str]:
         return list(read_json(self.folder / "files.json"))
 
-    def duplicates(self) -> list[tuple[int, int, float]]:
-        """Two rows and their similarity, most alike first."""
-        return list(map(tuple, read_json(self.folder / "duplicates.json")))
+    def duplicates(self) -> list[Pair]:
+        """Most alike first."""
+        return [Pair(*pair) for pair in read_json(self.folder / "duplicates.json")]

@@ -14,9 +14,8 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from sabal.data.depth import Ranges
-from sabal.data.duplicates import Pair
 from sabal.data.items import Findings
-from sabal.data.packed import SPLITS, TRAIN
+from sabal.data.packed import SPLITS, TRAIN, Pair
 from sabal.files import key_of, write_csv, write_json
 from sabal.study.folders import DataFolder
 

@@ -7,10 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from sabal.data.built_in import pack_built_in
-from sabal.data.items import Skipped, some
+from sabal.data.items import Skipped
 from sabal.data.own import pack_own
 from sabal.data.packed import SPLITS
 from sabal.data.packing import seal, staging
+from sabal.errors import some
 from sabal.files import write_json
 from sabal.jobs import Task
 from sabal.progress import log
@@ -22,7 +23,7 @@ def preprocess(task: Task, threads: int) -> None:
     built_in = CATALOGUE.get(wanted["source"])
     with staging(Path(task["parent"])) as stage:
         if built_in:
-            contents = pack_built_in(built_in, source, wanted, stage / "images.npy")
+            contents = pack_built_in(built_in, source, wanted, stage / "images.npy", threads)
         else:
             with tempfile.TemporaryDirectory(dir=stage) as scratch:
                 contents = pack_own(source, wanted, stage / "images.npy", Path(scratch), threads)
@@ -31,7 +32,7 @@ def preprocess(task: Task, threads: int) -> None:
     write_json(Path(task["pointer"]), folder)
     counts = ", ".join(f"{np.sum(contents.splits == number):,} {name}" for number, name in enumerate(SPLITS))
     found = f"{task['name']}: {len(contents.classes)} classes ({some(contents.classes)}); {counts}"
-    log.info("\n  ".join([found, *contents.findings.notes]))
+    log.info("\n  ".join([found, *contents.findings.notes, *contents.findings.of_duplicates]))
 
 
 def left_out(skipped: list[Skipped]) -> list[str]:

@@ -12,7 +12,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from sabal.data.packed import TEST, TRAIN, VAL
+from sabal.data.packed import TEST, TRAIN, VAL, Pair
 
 _FEWEST_MIXED_UNITS = 7  # for a class to be split by itself
 _POOLED = -1
@@ -26,7 +26,7 @@ def fingerprints(images: NDArray[np.uint8]) -> list[bytes]:
     return list(map(fingerprint, images))
 
 
-def units_of(names: Sequence[bytes], links: Iterable[tuple[int, int, float]], seed: int) -> NDArray[np.int64]:
+def units_of(names: Sequence[bytes], links: Iterable[Pair], seed: int) -> NDArray[np.int64]:
     """Each image's unit, by its rank. Rows that share a name or are linked, directly or not, take their least name."""
     parents: dict[bytes, bytes] = {}
 

@@ -10,8 +10,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from sabal.data.items import folded, some
-from sabal.errors import SabalError, suggest
+from sabal.data.items import folded
+from sabal.errors import SabalError, some, suggest
 
 MOST_TABLE_BYTES = 2 * 10**9
 _ROWS_ABOVE_HEADER = 50

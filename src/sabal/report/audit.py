@@ -9,12 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sabal.data.packed import SPLITS, TEST, TRAIN, VAL, Packed
+from sabal.data.packed import SPLITS, TEST, TRAIN, VAL, Packed, Pair
 from sabal.files import write_csv
 from sabal.report.results import Experiment, Runs
-from sabal.statistics.suspects import doubt, suspects
-
-Pair = tuple[int, int, float]
+from sabal.statistics.suspects import Opinions
 
 
 class Suspect(NamedTuple):
@@ -92,15 +90,14 @@ class Audit:
 
     @cached_property
     def suspects(self) -> list[Suspect]:
-        found = []
+        found: list[Suspect] = []
         for split, judge in self.judges.items():
-            answers = [run.probabilities(split) for run in judge.runs if run.seed == judge.first.seed]
-            rows, probabilities = (np.concatenate(parts) for parts in zip(*answers, strict=True))
-            doubts = doubt(self.data.labels[rows], probabilities)
-            found += [
-                Suspect(int(rows[at]), int(probabilities[at].argmax()), float(probabilities[at].max()), doubts[at])
-                for at in suspects(self.data.labels[rows], probabilities)
-            ]
+            answers = (run.probabilities(split) for run in judge.runs if run.seed == judge.first.seed)
+            folds = ((rows, *Opinions.of(self.data.labels[rows], probabilities)) for rows, probabilities in answers)
+            rows, *joined = map(np.concatenate, zip(*folds, strict=True))
+            opinions = Opinions(*joined)
+            columns = (rows, opinions.predicted, opinions.confidence, 1 - opinions.belief.astype(float))
+            found += map(Suspect, *(column[opinions.suspects()].tolist() for column in columns))
         return sorted(found, key=lambda suspect: -suspect.doubt)
 
     def write_suspects(self, file: Path) -> None:

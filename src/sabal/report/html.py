@@ -8,6 +8,7 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from sabal.data.duplicates import SMALLEST_SIDE
 from sabal.data.packed import SPLITS
 from sabal.files import FORMULA
 from sabal.report import figures, pictures, words
@@ -16,22 +17,31 @@ from sabal.report.details import Details
 from sabal.report.labelled import Labelled
 from sabal.report.results import Results
 from sabal.report.standings import Standings
+from sabal.statistics.scores import OVERALL
 from sabal.study.measures import MEASURES, as_typed, describe
 
 _PAGE = Path(__file__).parent / "page"
 _MOST_IN_DETAIL = 20
 _PAIRS_IN_ALL = 36  # of each kind; the audits' other pictures are counted by this too
-_ALBUM_BYTES, _MOST_ALBUM_BYTES_EACH = 4_000_000, 1_500_000
 
 
 def render(results: Results, datasets: list[tuple[Standings, Audit]], labelled: list[Labelled]) -> str:
     environment = Environment(
         loader=FileSystemLoader(_PAGE), autoescape=True, undefined=StrictUndefined, lstrip_blocks=True
     )
-    filters = (words.percent, words.as_score, words.points, words.counted, words.duration, words.judgement)
+    filters = (
+        words.percent,
+        words.rounded,
+        words.as_score,
+        words.points,
+        words.counted,
+        words.duration,
+        words.judgement,
+    )
     environment.filters |= {each.__name__: each for each in (*filters, as_typed, describe, shlex.quote, suspects_file)}
     environment.filters |= {"count": "{:,}".format, "in_words": MEASURES.get}
     environment.globals |= {"figures": figures, "pictures": pictures, "Details": Details, "SPLITS": SPLITS}
+    environment.globals |= {"MEASURES": MEASURES, "OVERALL": OVERALL, "SMALLEST_SIDE": SMALLEST_SIDE}
 
     # Every dataset's best model, then every dataset's second, and so on.
     by_rank = zip_longest(*(standings.ranked for standings, _ in datasets))
@@ -42,7 +52,7 @@ def render(results: Results, datasets: list[tuple[Standings, Audit]], labelled: 
         datasets=datasets,
         labelled=labelled,
         anchors={each: f"model-{n}" for n, each in enumerate(results.experiments, 1) if each in in_detail},
-        album=pictures.Album(min(_MOST_ALBUM_BYTES_EACH, _ALBUM_BYTES // max(1, len(in_detail)))),
+        album=pictures.Album(),
         shown=max(2, min(12, _PAIRS_IN_ALL // max(1, len(datasets)))),
         formula=FORMULA.pattern,
         script=script,

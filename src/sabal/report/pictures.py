@@ -13,6 +13,7 @@ from sabal.data.packed import TRAIN, Packed
 
 _LONGEST_SIDE = 160
 _LARGEST_LOSSLESS = 32 * 32
+_ALBUM_BYTES, _LEAST_BYTES_EACH = 4_500_000, 100_000
 
 
 def data_url(content: bytes, media_type: str) -> str:
@@ -46,23 +47,24 @@ def samples(data: Packed, most: int) -> list[list[int]]:
 
 
 class Album:
-    """The pictures that the cells of confusion matrices open. Models share them, and each adds only so many bytes."""
+    """The pictures that the cells of confusion matrices open. Models share them, and the first may add the most."""
 
-    def __init__(self, bytes_each: int) -> None:
-        self._bytes_each = bytes_each
+    def __init__(self) -> None:
+        self._unspent = _ALBUM_BYTES
         self._numbers: dict[tuple[object, int], int] = {}
         self.pictures: list[tuple[str, str]] = []  # a file's name, and its image
 
     def cells(self, data: Packed, files: list[str], wanted: list[tuple[str, int, float]]) -> dict[str, list[Any]]:
         """For each cell, the numbers of its pictures with their confidences."""
-        cells, room = defaultdict(list), self._bytes_each
+        cells, room = defaultdict(list), max(_LEAST_BYTES_EACH, self._unspent // 3)
         for cell, row, confidence in wanted:
             if (data.folder, row) not in self._numbers:
                 if room <= 0:
                     continue
                 self._numbers[data.folder, row] = len(self.pictures)
                 self.pictures.append((files[row], thumbnail(data, row)))
-                room -= sum(map(len, self.pictures[-1]))
+                size = sum(map(len, self.pictures[-1]))
+                room, self._unspent = room - size, self._unspent - size
             cells[cell].append((self._numbers[data.folder, row], confidence))
         return cells
 

@@ -4,7 +4,8 @@ import shutil
 import sys
 from pathlib import Path
 
-from sabal.files import read_json, replacing, set_links, wait_for
+from sabal.files import read_json, replacing, wait_for
+from sabal.study.links import set_links
 
 
 def publish(folder: Path, results: Path) -> bool:
@@ -20,7 +21,7 @@ def publish(folder: Path, results: Path) -> bool:
         for name in outcome["files"]:
             with replacing(results / name) as copy:
                 shutil.copyfile(folder / name, copy)
-        set_links(results / "models", {name: Path(run) for name, run in outcome["models"].items()})
+        set_links("models", {name: Path(run) for name, run in outcome["models"].items()})
         for name in outcome["outdated"]:  # an earlier model's answers; its own report's folder still has them
             (results / name).unlink(missing_ok=True)
         print(f"\n{outcome['results']}\n\nReport: {(results / 'report.html').absolute()}", flush=True)

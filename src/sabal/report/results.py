@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sabal.errors import some
 from sabal.files import read_json
 from sabal.study.folders import RunFolder
 from sabal.study.measures import merit
@@ -96,6 +97,7 @@ class Experiment(Runs):
     """The runs that an experiment's name stands for, and the trials that led to them."""
 
     trials: list[Runs]  # those whose every run finished, best first
+    unfinished: int  # seeds
 
     @property
     def name(self) -> str:
@@ -145,7 +147,7 @@ class Results:
                 runs.append(Run(**entry | {"folder": folder}, record=read_json(folder.record), evaluation=evaluation))
             else:
                 failed[folder.failure() or "it did not finish; run again"].append(entry["name"])
-        failures = [*plan["failures"], *(f"{_listed(names)}: {cause}" for cause, names in failed.items())]
+        failures = [*plan["failures"], *(f"{some(names, 10)}: {cause}" for cause, names in failed.items())]
         return cls(plan, runs, _experiments(plan, runs), failures)
 
 
@@ -161,12 +163,9 @@ def _experiments(plan: dict[str, Any], runs: list[Run]) -> list[Experiment]:
     experiments = []
     for pair, own in final.items():
         whole = [Runs(trial) for number, trial in tried[pair].items() if len(trial) == planned[*pair, number]]
-        experiments.append(Experiment(own, sorted(whole, key=lambda each: each.merit(own[0].select_by), reverse=True)))
+        whole.sort(key=lambda each: each.merit(own[0].select_by), reverse=True)
+        experiments.append(Experiment(own, whole, plan["seeds"] - len(own)))
     return experiments
-
-
-def _listed(names: list[str]) -> str:
-    return ", ".join(names[:10]) + (f" and {len(names) - 10:,} more" if len(names) > 10 else "")
 
 
 def _card_seconds(place: dict[str, Any]) -> float:

@@ -9,6 +9,7 @@ from sabal.data.packed import TEST, TRAIN, VAL, Packed
 from sabal.report.results import Experiment
 from sabal.statistics.comparison import Difference, compare
 from sabal.statistics.jackknife import Estimate, Jackknife
+from sabal.statistics.scores import OVERALL
 
 
 @dataclass(frozen=True)
@@ -21,8 +22,15 @@ class Standings:
 
     @cached_property
     def ranked(self) -> list[Experiment]:
-        """By validation score. Those without one follow in the config's order, whatever their test scores."""
-        merits = {each: each.validation.merit(self.select_by) for each in self.experiments if each.validation}
+        """By validation score, and last if a seed failed, since the others are then the lucky ones.
+
+        Those without that score follow in the config's order, whatever their test scores.
+        """
+        merits = {
+            each: (not each.unfinished, each.validation.merit(self.select_by))
+            for each in self.experiments
+            if each.validation
+        }
         unranked = [each for each in self.experiments if each not in merits]
         return sorted(merits, key=merits.__getitem__, reverse=True) + unranked
 
@@ -53,8 +61,7 @@ class Standings:
     def majority(self) -> dict[str, float]:
         """The test scores of always answering with the commonest training class."""
         answers = np.full(len(self.data.rows(TEST)), self.majority_class)
-        names = ("accuracy", "balanced_accuracy", "macro_f1")
-        return {name: float(self._sample.estimate(name, answers).value) for name in names}
+        return {name: float(self._sample.estimate(name, answers).value) for name in OVERALL}
 
     @property
     def beats_guessing(self) -> bool:

@@ -15,6 +15,10 @@ def points(difference: float, sign: str = "") -> str:
     return f"{100 * difference:{sign}.{1 if abs(difference) >= 0.0045 else 2}f}"
 
 
+def rounded(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 'es' if noun.endswith('s') else 's'}"
 

@@ -73,7 +73,11 @@ class Jackknife:
         present = sizes > 0
         shares = (support[:, present] / sizes[present]).mean(1)
         images = present.sum() ** 2 / (1 / sizes[present]).sum()
-        return Estimate(by_class.value[present].mean(), by_class.shifts[:, present].mean(1), shares, images)
+        values, count = by_class.value[present], present.sum()
+        # A group that is all there is of a class takes the class with it, and the others stand in for its variance.
+        stand_in = (values.mean() - values) * count / max(1, count - 1)
+        shifts = np.where(support[:, present] == sizes[present], stand_in, by_class.shifts[:, present])
+        return Estimate(values.mean(), shifts.mean(1), shares, images)
 
     def _count(self, classes: Integers, weights: NDArray[np.bool_] | None = None) -> Floats:
         """For each group and each class."""

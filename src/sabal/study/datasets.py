@@ -48,7 +48,7 @@ def plan_datasets(study: Study, code: Code) -> dict[str, PlannedDataset]:
             source = study.cache / "downloads" / key_of(given) / f"download.{kind}"
             state.append(given)
         elif (source := Path(study.locate(given))).is_dir():
-            listing = listing_of(source)
+            listing = listing_of(source, stamped=True)
             state += [str(source), listing.images, listing.folders, listing.other_suffixes]
             reads += [source, *listing.links]
         else:

@@ -50,7 +50,8 @@ class Listing:
     links: list[Path] = field(default_factory=list)
 
 
-def list_folder(root: Path) -> Listing:
+def list_folder(root: Path, stamped: bool = False) -> Listing:
+    """Only what decides whether work is cached needs the stamps, which take a call to the system each."""
     listing = Listing()
     real = root.resolve()
     waiting = [(str(root), "", frozenset(map(_identity, (real, *real.parents))))]
@@ -73,7 +74,7 @@ def list_folder(root: Path) -> Listing:
                 listing.folders.append(name)
                 waiting.append((entry.path, f"{name}/", above | {identity}))
             elif (suffix := suffix_of(entry.name)) in IMAGE_SUFFIXES:
-                listing.images[name] = stamp(entry)
+                listing.images[name] = stamp(entry) if stamped else (0, 0, 0)
             else:
                 listing.other_suffixes[suffix] += 1
                 continue

@@ -80,21 +80,28 @@ class Planner:
             for dataset, experiment in self._study.pairs()
             if dataset in self._packed
             for trial in self._study.trials[experiment]
-            for run in self._runs(dataset, trial, trial.entry.is_search)
+            for run in self._runs(dataset, trial, trial.entry.is_search, self._study.config.seeds)
         ]
 
-    def refit(self, folds: list[PlannedRun]) -> list[PlannedRun]:
-        """A trial's settings on all but the test images. With none to stop on, it stops where its folds did best."""
-        forced: dict[str, Any] = {"holdout": False, "patience": None}
-        if folds[0].settings.patience:
-            records = [read_json(run.folder.record) for run in folds]
-            forced["epochs"] = median_low(record["epochs"][record["best_epoch"] - 1]["epoch"] for record in records)
-        trial = replace(
-            folds[0].trial, entry=folds[0].trial.entry.model_copy(update=forced | {"folds": None, "grid": {}})
-        )
-        return self._runs(folds[0].dataset, trial, is_trial=False)
+    def refit(self, trial_runs: list[PlannedRun]) -> list[PlannedRun]:
+        """After folds, a trial's settings on all but the test images.
 
-    def _runs(self, dataset: str, trial: Trial, is_trial: bool) -> list[PlannedRun]:
+        With none to stop on, a run stops where its seed's folds did best, and so is known only once they are trained.
+        """
+        runs = []
+        for seed in self._study.config.seeds if trial_runs[0].fold else ():
+            folds = [run for run in trial_runs if run.seed == seed]
+            forced: dict[str, Any] = {"holdout": False, "patience": None, "folds": None, "grid": {}}
+            if folds[0].settings.patience:
+                if not all(run.folder.record.exists() for run in folds):
+                    continue
+                records = [read_json(run.folder.record) for run in folds]
+                forced["epochs"] = median_low(each["epochs"][each["best_epoch"] - 1]["epoch"] for each in records)
+            trial = replace(folds[0].trial, entry=folds[0].trial.entry.model_copy(update=forced))
+            runs += self._runs(folds[0].dataset, trial, False, [seed])
+        return runs
+
+    def _runs(self, dataset: str, trial: Trial, is_trial: bool, seeds: list[int]) -> list[PlannedRun]:
         about, study = self._about[dataset], self._study
         train, val, test = map(sum, about["counts"].values())
         shape, flips = tuple(about["shape"]), study.safe_flips(dataset)
@@ -112,7 +119,7 @@ class Planner:
         runs = []
         for fold in range(1, count + 1) if count else [None]:
             held_out = fold and {"number": fold, "of": count}
-            for seed in study.config.seeds:
+            for seed in seeds:
                 identity = shared | {"seed": seed, "fold": held_out}
                 place = (dataset, trial, is_trial, seed, fold)
                 runs.append(

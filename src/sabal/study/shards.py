@@ -30,7 +30,7 @@ def plan_collections(study: Study, code: Code, runs: list[PlannedRun]) -> list[C
         pair = study.labelled_by(name)
         if run := next((run for run in runs if (run.dataset, run.experiment) == pair), None):
             root = Path(study.locate(entry.source))
-            listing, sources = list_folder(root), code.used_by("sabal.evaluation.predict")
+            listing, sources = list_folder(root, stamped=True), code.used_by("sabal.evaluation.predict")
             shards = {
                 run.folder.labelled / f"{key_of([shard, sources])}.csv": list(shard) for shard in cut(listing.images)
             }

@@ -8,18 +8,16 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
-from sabal.errors import ConfigError, SabalError, suggest
+from sabal.errors import ConfigError, SabalError
 from sabal.study.catalogue import CATALOGUE
+from sabal.study.checks import check
 from sabal.study.config import Config, Experiment
-from sabal.study.folders import RESULTS
 from sabal.study.grid import applied, combinations
-from sabal.study.listing import check_source_file
 from sabal.study.own_code import OwnCode
 from sabal.study.recipes import DatasetFacts, fitted, with_overrides
-from sabal.study.settings import PRETRAINED, Settings, is_own
+from sabal.study.settings import Settings, is_own
 from sabal.study.yaml_text import Document
 
-MOST_RUNS = 5_000
 MACHINE_SETTINGS = ("mirror", "cache", "image", "device")  # the environment gives their defaults
 
 
@@ -44,7 +42,7 @@ class Study:
         """`overrides` replace top-level values, as Snakemake's --config does."""
         document = Document(path.absolute())
         values = document.read()
-        with _placing_mistakes(document):
+        with document.placing_mistakes():
             if not isinstance(values, dict):
                 raise ConfigError(message="expected the sections datasets: and experiments:")
             values |= overrides
@@ -52,7 +50,7 @@ class Study:
                 if values.get(key) is None and (default := os.environ.get(f"SABAL_{key.upper()}")):
                     values[key] = default
             study = cls(Config.checked(values), document, overrides)
-            study._check()
+            check(study)
         return study
 
     def locate(self, place: str) -> str:
@@ -80,7 +78,7 @@ class Study:
         trials: dict[str, list[Trial]] = {name: [] for name in self.config.experiments}
         for name, entry in self.config.experiments.items():
             for number, values in enumerate(combinations(entry.grid), 1):
-                with self._placing_mistakes_of(name):
+                with self.placing_mistakes_of(name):
                     varied = Experiment.checked(applied(values, entry.overrides) | {"recipe": entry.recipe})
                 trials[name].append(Trial(name, number, values, entry.model_copy(update=varied.overrides)))
         return trials
@@ -90,7 +88,7 @@ class Study:
 
     def settings(self, trial: Trial, data: DatasetFacts | None = None) -> Settings:
         entry = trial.entry
-        with self._placing_mistakes_of(trial.experiment):
+        with self.placing_mistakes_of(trial.experiment):
             if entry.grid and not entry.folds and not entry.holdout:
                 raise ConfigError("holdout", message="a grid is judged on validation images; remove this, or add folds")
             settings = with_overrides(entry.recipe, entry.overrides | ({"holdout": True} if entry.is_search else {}))
@@ -114,7 +112,7 @@ class Study:
         for role in ("model", "loss"):
             if is_own(reference := getattr(trial.entry, role)):
                 file, _, name = reference.rpartition(":")
-                with self._placing_mistakes_of(trial.experiment):
+                with self.placing_mistakes_of(trial.experiment):
                     try:
                         found[role] = self._read_own_code(Path(self.locate(file)), name)
                     except SabalError as error:
@@ -126,7 +124,7 @@ class Study:
         return cache(OwnCode.read)
 
     @contextmanager
-    def _placing_mistakes_of(self, experiment: str) -> Iterator[None]:
+    def placing_mistakes_of(self, experiment: str) -> Iterator[None]:
         """A mistake in a setting that the grid varies is placed in the grid."""
         try:
             yield
@@ -156,100 +154,7 @@ class Study:
     def labelled_by(self, collection: str) -> tuple[str, str]:
         """The dataset and experiment whose model labels a `predict` entry."""
         entry = self.config.predict[collection]
-        _require_entry(entry.experiment, "experiments", self.config.experiments, "predict", collection, "experiment")
-        datasets = [dataset for dataset, experiment in self.pairs() if experiment == entry.experiment]
-        if entry.dataset not in datasets and (entry.dataset or len(datasets) > 1):
-            message = f"say which of the experiment's models to use; choose from {', '.join(datasets)}"
-            raise ConfigError("predict", collection, "dataset", message=message)
-        return entry.dataset or datasets[0], entry.experiment
+        return entry.dataset or self.datasets_of(entry.experiment)[0], entry.experiment
 
-    def _check(self) -> None:
-        datasets = self.config.datasets
-        expected = {}
-        for name, entry in datasets.items():
-            with _placing_mistakes(self.document, "datasets", name):
-                if entry.classes and len(entry.classes) < 2:
-                    raise ConfigError("classes", message="a classifier needs two classes or more, like [a, b]")
-                if entry.source in CATALOGUE:
-                    expected[name] = self._check_built_in(name)
-                else:
-                    self._check_own(name)
-        for name, experiment in self.config.experiments.items():
-            for dataset in experiment.dataset or ():
-                _require_entry(dataset, "datasets", datasets, "experiments", name, "dataset")
-        if self.config.baseline:
-            _require_entry(self.config.baseline, "experiments", self.config.experiments, "baseline")
-        if self.run_count > MOST_RUNS:
-            raise ConfigError(
-                "experiments",
-                message=f"with its datasets, grids, folds and seeds this study has {self.run_count:,} runs, "
-                f"and sabal's limit is {MOST_RUNS:,}; try fewer values, or fewer seeds until the settings are chosen",
-            )
-        for dataset, name in self.pairs():
-            for trial in self.trials[name]:
-                self.own_code(trial)
-                if (weights := self.settings(trial, expected.get(dataset)).weights) and weights != PRETRAINED:
-                    with self._placing_mistakes_of(name):
-                        self._require_file(weights, "weights")
-        for name, collection in self.config.predict.items():
-            self.labelled_by(name)
-            self._check_folder(Path(self.locate(collection.source)), "predict", name, "source")
-
-    def _check_built_in(self, name: str) -> DatasetFacts:
-        entry = self.config.datasets[name]
-        built_in = CATALOGUE[entry.source]
-        for label in entry.classes or ():
-            if label not in built_in.classes:
-                raise ConfigError("classes", message=f'unknown class "{label}"; {suggest(label, built_in.classes)}')
-        if entry.labels:
-            raise ConfigError("labels", message=f"{entry.source} is built in; for your folder, write ./{entry.source}")
-        if entry.split.test is not None:
-            raise ConfigError("split", "test", message=f"{entry.source} has test images of its own; remove this")
-        preparation = self.preparation(name)
-        images = built_in.train_per_class * len(preparation["classes"])
-        val = round(images * preparation["val"])
-        return DatasetFacts(name, preparation["classes"], built_in.shape, images - val, val, 0, self.safe_flips(name))
-
-    def _check_own(self, name: str) -> None:
-        entry = self.config.datasets[name]
-        if entry.labels:
-            self._require_file(entry.labels.file, "labels", "file")
-            if entry.source.lower().endswith(".npz"):
-                raise ConfigError("labels", message="a .npz file has labels of its own; remove this")
-        if "://" in entry.source:
-            if not entry.source.startswith(("http://", "https://")):
-                raise ConfigError("source", message="expected a path, or an address that starts with http")
-            return
-        path = Path(self.locate(entry.source))
-        if not path.exists() and "/" not in entry.source:
-            near = [*CATALOGUE, *(other.name for other in path.parent.iterdir() if other.name[0] != ".")]
-            message = f'unknown dataset "{entry.source}", and there is no {path}; {suggest(entry.source, near)}'
-            raise ConfigError("source", message=message)
-        if not path.is_file():
-            self._check_folder(path, "source")
-        else:
-            check_source_file(path)
-
-    def _check_folder(self, folder: Path, *place: str) -> None:
-        if not folder.is_dir():
-            raise ConfigError(*place, message=f"there is no folder {folder}")
-        if any(own.resolve().is_relative_to(folder.resolve()) for own in (RESULTS, self.cache)):
-            message = f"sabal would write into {folder}; put the images in a folder of their own"
-            raise ConfigError(*place, message=message)
-
-    def _require_file(self, path: str, *place: str) -> None:
-        if not Path(self.locate(path)).is_file():
-            raise ConfigError(*place, message=f"there is no file {self.locate(path)}")
-
-
-def _require_entry(name: str, section: str, entries: Mapping[str, Any], *place: str) -> None:
-    if name not in entries:
-        raise ConfigError(*place, message=f'"{name}" is not under {section}; {suggest(name, entries)}')
-
-
-@contextmanager
-def _placing_mistakes(document: Document, *place: str) -> Iterator[None]:
-    try:
-        yield
-    except ConfigError as mistake:
-        raise document.mistake((*place, *mistake.place), str(mistake)) from None
+    def datasets_of(self, experiment: str) -> list[str]:
+        return [dataset for dataset, name in self.pairs() if name == experiment]

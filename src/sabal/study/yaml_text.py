@@ -1,14 +1,15 @@
 """Reads YAML with every value as it was typed, so that the schema decides what `no`, `007` and `1e-3` are."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-from sabal.errors import SabalError
+from sabal.errors import ConfigError, SabalError
 
 Place = tuple[str | int, ...]
 MOST_BYTES = 1_000_000
@@ -65,6 +66,13 @@ class Document:
         line = next((f":{self._lines[known]}" for known in nearest if known in self._lines), "")
         dotted = ".".join(str(part) for part in place if isinstance(part, str))
         return SabalError(": ".join(filter(None, [f"{self.path.name}{line}", dotted, message])))
+
+    @contextmanager
+    def placing_mistakes(self, *place: str) -> Iterator[None]:
+        try:
+            yield
+        except ConfigError as mistake:
+            raise self.mistake((*place, *mistake.place), str(mistake)) from None
 
     def _convert(self, node: yaml.Node, place: Place) -> Any:
         self._values += 1

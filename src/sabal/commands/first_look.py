@@ -6,26 +6,27 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from sabal.data.items import Findings, some
+from sabal.data.items import Findings
 from sabal.data.labels import likely_group
 from sabal.data.own import classes_of, labelled_items
 from sabal.data.packed import SPLITS
 from sabal.data.preprocess import left_out
 from sabal.data.streaming import glance_at, sample_of, usual_size
 from sabal.data.tables import read_table
-from sabal.errors import SabalError
+from sabal.errors import SabalError, some
 from sabal.study.config import Labels
 
 
 @dataclass(frozen=True)
-class Survey:
+class FirstLook:
     sizes: Counter[str]  # of the classes
+    groups: int | None
     size: tuple[int, int]
     columns: dict[str, str]  # of a table of labels, by their roles
     description: list[str]
 
 
-def survey(source: Path, labels: Labels | None) -> Survey:
+def first_look(source: Path, labels: Labels | None) -> FirstLook:
     columns = _columns(labels) if labels else {}
     wanted: dict[str, Any] = {"classes": None, "labels": labels and labels.model_dump() | columns}
     findings = Findings()
@@ -43,9 +44,9 @@ def survey(source: Path, labels: Labels | None) -> Survey:
     lines.append(f"They will be prepared at {size[0]}×{size[1]} pixels, in {colour}.")
     if given := Counter(SPLITS[item.split] for item in items if item.split is not None):
         lines.append(f"The given splits will be kept: {some(f'{count:,} {name}' for name, count in given.items())}.")
-    if any(item.group for item in items):
+    if groups := len({item.group for item in items} - {None}) or None:
         lines.append(f'Images that share a "{columns["group"]}" will stay in one split.')
-    return Survey(sizes, size, columns, [*lines, *left_out(findings.skipped), *findings.notes])
+    return FirstLook(sizes, groups, size, columns, [*lines, *left_out(findings.skipped), *findings.notes])
 
 
 def _columns(labels: Labels) -> dict[str, str]:

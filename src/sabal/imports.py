@@ -1,0 +1,16 @@
+"""Importing large libraries in a process of sabal's own."""
+
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+@contextmanager
+def for_good() -> Iterator[None]:
+    """Keeps the garbage collector off what the block imports, then and at exit. For torch that saves a second."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
