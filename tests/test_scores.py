@@ -54,9 +54,9 @@ def test_scores_are_scikit_learns(seed):
     assert np.allclose([found[name] for name in ("precision", "recall", "f1", "class_sizes")], by_class)
 
 
-@given(st.integers(1, 300), st.floats(0, 1))
-def test_interval_without_groups_is_wilsons(total, share):
-    right = round(total * share)
+@given(st.integers(1, 300), st.integers(0, 100))
+def test_interval_without_groups_is_wilsons(total, percent):
+    right = total * percent // 100
     estimate = Jackknife(np.zeros(total, int), np.arange(total), 2).estimate("accuracy", np.arange(total) >= right)
     assert estimate.interval() == pytest.approx(stats.binomtest(right, total).proportion_ci(method="wilson"), abs=1e-6)
 

@@ -79,10 +79,11 @@ class _Search:
         farthest = self.neighbours[:, -1]
         dense = np.flatnonzero(self.distances[:, -1] < _CROWDED_DISTANCE * np.median(self.distances[:, -1]))
         sample = np.arange(min(_SAMPLE, len(self.rows)))  # their order is that of their hashes
-        least = 1 - _CROWDED_DIFFERENCE * min(1, float(np.median(1 - self._alike(sample, farthest[sample]))))
-        crowded = dense[self._alike(dense, farthest[dense]) > least]
-        count = self.neighbours.shape[1]
-        pairs = self._pairs(crowded.repeat(count), np.tile(np.arange(count), len(crowded)))
+        usual = min(1, float(np.median(1 - self._alike(sample, farthest[sample]))))
+        is_crowded = np.zeros(len(self.rows), bool)
+        is_crowded[dense] = 1 - self._alike(dense, farthest[dense]) < _CROWDED_DIFFERENCE * usual
+        pairs = self._pairs(*np.nonzero(is_crowded[:, None] | is_crowded[self.neighbours]))
+        least = max(_LEAST_CORRELATION, 1 - _MOST_DIFFERENCE * usual)
         alike = self._alike(*pairs.T)
         return dict(zip(map(tuple, pairs[alike > least].tolist()), alike[alike > least].tolist(), strict=True))
 

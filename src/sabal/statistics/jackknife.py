@@ -38,14 +38,14 @@ class Estimate:
     @np.errstate(divide="ignore", invalid="ignore")
     def interval(self) -> Floats:
         """Wilson's, for as many images as the groups are worth (after Korn and Graubard, 1998). 95%."""
-        share, images, variance = self.value, self.images, self.variance
-        worth = np.where(variance > 1e-20, share * (1 - share) / variance * images / (images - 1), self.groups)
+        share, images, groups = self.value, self.images, self.groups
+        # Few groups understate their variance. Without groups, the factors leave that of a proportion.
+        variance = self.variance * groups / (groups - 1) * (1 - 1 / images) ** 2
+        worth = np.where(self.variance > 1e-20, share * (1 - share) / variance, groups)
         # What groups add to the variance is itself uncertain, the more so if a few of them make most of it.
-        telling = np.fmin(self.groups, 2 * np.square(self.shifts).sum(0) ** 2 / (self.shifts**4).sum(0))
-        added = (
-            np.maximum(1 / worth - 1 / images, 0)
-            * t_quantile(np.maximum(telling - 1, np.fmin(2, self.groups - 1))) ** 2
-        )
+        telling = np.fmin(groups, 2 * np.square(self.shifts).sum(0) ** 2 / (self.shifts**4).sum(0))
+        freedom = np.maximum(telling - 1, np.fmin(2, groups - 1))
+        added = np.maximum(1 / worth - 1 / images, 0) * t_quantile(freedom) ** 2
         pseudo = t_quantile(np.inf) ** 2 / images + added
         centre, half = share + pseudo / 2, np.sqrt(pseudo * share * (1 - share) + pseudo**2 / 4)
         return np.clip(np.stack([centre - half, centre + half], -1) / (1 + pseudo)[..., None], 0, 1)

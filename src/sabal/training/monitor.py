@@ -40,7 +40,7 @@ class Monitor:
             for split in ("train", "val")
             if f"{split}_loss" in scores
         ]
-        is_due = time.monotonic() - self._last_shown >= _SECONDS_BETWEEN_LINES
+        is_due = len(history.epochs) == self._epochs or time.monotonic() - self._last_shown >= _SECONDS_BETWEEN_LINES
         self._last_shown = time.monotonic() if is_due else self._last_shown
         log.log(logging.INFO if is_due else logging.DEBUG, f"{self._title(len(history.epochs))}: {'; '.join(parts)}")
         self._plot(len(history.epochs), scores)
