@@ -16,8 +16,9 @@ for variable in ("SABAL_MIRROR", "SABAL_CACHE", "SABAL_DEVICE", "SABAL_IMAGE"):
 
 
 def pytest_collection_modifyitems(items):
-    """One test builds the image while the others run. Those that use it, and mostly wait for Slurm, come last."""
+    """The longest cluster test builds the image while the others run. The rest mostly wait for Slurm, and come last."""
     on_cluster = [item for item in items if "first_study" in item.fixturenames]
+    on_cluster.sort(key=lambda item: "time_limits" not in item.name)
     items[:] = [*on_cluster[:1], *(item for item in items if item not in on_cluster), *on_cluster[1:]]
 
 

@@ -3,6 +3,8 @@
 import os
 import re
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -54,8 +56,9 @@ def test_init_finds_the_data_again_whatever_it_is_called(name):
 
 
 def test_init_suits_the_config_to_the_data_and_its_comments_can_be_uncommented():
-    write(Path("few"), [*named("a", count=50), *named("b", count=10)], (80, 100, 3))
-    assert "60 images in 2 classes: a (50), b (10)" in sabal("init", "study", "--data", "few")
+    write(Path("few"), [*named("a", count=50), *named("b", count=10), "bb/0.png"], (80, 100, 3))
+    output = sabal("init", "study", "--data", "few")
+    assert "61 images in 3 classes: a (50), b (10), bb (1)" in output and "may be slips or gaps: bb" in output
     config = config_of("study").config
     assert config.datasets["few"].size == [80, 100]
     found = [(each.recipe, each.folds, each.class_weights) for each in config.experiments.values()]
@@ -112,8 +115,11 @@ def test_clean_deletes_only_what_no_config_uses_and_only_when_told(tmp_path, cap
     write(Path("results"), {"runs/notes.txt": b"mine", "runs/best-so-far/model.safetensors": b"mine"})
     before = files_in(".")
 
-    assert "trained runs" not in sabal("clean", "--configfile", "config.yaml", "--configfile", "old.yaml")
-    assert "trained runs: 1" in (listed := sabal("clean")) and str(unused) in listed and files_in(".") == before
+    assert "runs:" not in sabal("clean", "--configfile", "config.yaml", "--configfile", "old.yaml")
+    assert (
+        re.search(f"runs: 1,.*\n  {unused} .* d/b, .*epochs=3.*test accuracy", sabal("clean"))
+        and files_in(".") == before
+    )
     with lock_study():
         assert "already being run" in sabal("clean", "--delete", succeeds=False)
     sabal("clean", "--delete")
@@ -127,9 +133,17 @@ def test_clean_deletes_only_what_no_config_uses_and_only_when_told(tmp_path, cap
     assert run_here(tmp_path, CONFIG).models() == models and not list(tmp_path.glob(".sabal/jobs/*.json"))
 
     Path("config.yaml").write_text(CONFIG.replace("folds: 2", "folds: 3") + "seeds: [0, 1]")
-    assert "trained runs: 4" in (listed := sabal("clean")) and study.summary()[0]["run_dir"] not in listed
+    assert "runs: 4" in (listed := sabal("clean")) and study.summary()[0]["run_dir"] not in listed
     write(Path("photos"), ["x/new.png"])
     assert "cannot tell which runs it uses" in sabal("clean", "--delete", succeeds=False) and study.models() == models
+
+
+def test_slips_on_the_command_line_get_one_line():
+    assert sabal("--version").startswith("sabal 0.")
+    assert "make one with `sabal init`" in sabal("clean", succeeds=False)
+    command = [Path(sys.executable).with_name("sabal"), "run", "--epochs", "3"]
+    [line] = subprocess.run(command, capture_output=True, text=True).stderr.splitlines()
+    assert "--epochs" in line and "config.yaml" in line
 
 
 def test_summary_stored_without_roles_still_names_its_models():

@@ -80,8 +80,9 @@ def test_readme_goes_from_an_installed_wheel_to_a_report_and_a_prediction(instal
     snakefile = study.path / "Snakefile"
     head, example = snakefile.read_text().split("#\n")
     snakefile.write_text(head + re.sub("(?m)^# ", "", example))
-    study.shell("snakemake --cores 1 results/lines.txt")
-    assert (study.path / "results/lines.txt").read_text().split() == ["2", "results/summary.csv"]
+    study.edit("experiments:\n", "experiments:\n  twin: {recipe: fast}\n")
+    assert "rule count_lines" in study.shell("sabal run results/lines.txt")
+    assert (study.path / "results/lines.txt").read_text().split() == ["3", "results/summary.csv"]
     snakefile.write_text(snakefile.read_text().replace("wc -l", "no-such-program"))
     assert "Error in rule count_lines" in study.shell("sabal run results/lines.txt", succeeds=False)
 

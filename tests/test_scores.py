@@ -78,6 +78,12 @@ def test_jackknife_equals_scoring_again_without_each_group(name, function):
     assert np.allclose(estimate.value + estimate.shifts, again)
 
 
+def test_balanced_accuracy_of_equal_classes_has_the_interval_of_accuracy():
+    labels = np.arange(24) % 4
+    found = score(labels, np.eye(4, dtype=np.float32)[[1, *labels[1:]]], np.arange(24))["intervals"]
+    assert found["balanced_accuracy"] == pytest.approx(found["accuracy"])
+
+
 def test_one_group_says_nothing_about_others():
     estimate = Jackknife(np.zeros(50, int), np.zeros(50, int), 2).estimate("accuracy", np.arange(50) > 40)
     assert estimate.interval() == pytest.approx([0, 1], abs=1e-3)

@@ -13,13 +13,23 @@ import typer
 
 from sabal.errors import SabalError
 from sabal.imports import for_good
-from sabal.study.lookup import find_model
+from sabal.study.lookup import find_model, is_config_newer
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
 
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        typer.echo(f"sabal {version('sabal')}")
+        raise typer.Exit
+
+
 @app.callback()
-def main() -> None:
+def main(
+    _: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
     """From labelled images to a trained PyTorch classifier and one HTML report."""
 
 
@@ -105,7 +115,7 @@ def predict(
     from sabal.jobs import available_cores
 
     with _one_message():
-        file = find_model(model)
+        file = _find(model)
         with for_good():
             from sabal.models.devices import choose_device
             from sabal.models.model_file import load_classifier
@@ -133,12 +143,19 @@ def export(
     with _one_message():
         if file.suffix.lower() != ".onnx":
             raise SabalError(f"{file}: expected a name that ends in .onnx")
-        source = find_model(model)
+        source = _find(model)
         with for_good():
             from sabal.models.export import export_onnx
             from sabal.models.model_file import load_classifier
 
         export_onnx(load_classifier(source, trust_code), file)
+
+
+def _find(model: str) -> Path:
+    file = find_model(model)
+    if not Path(model).exists() and is_config_newer():
+        typer.echo(f'config.yaml has been edited since the last run; "{model}" is the model of that run.', err=True)
+    return file
 
 
 @contextmanager

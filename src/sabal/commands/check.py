@@ -1,5 +1,6 @@
 """Whether this machine and cluster can run a study, and what to change if not."""
 
+import importlib.util
 import shlex
 import shutil
 import subprocess
@@ -71,6 +72,8 @@ def check(config: Path, profile: Path, try_gpu: bool) -> Iterator[Finding]:
             require_torch()
             yield Finding(subject, "there is no Slurm here; studies run on this machine, which has torch")
             return
+        if importlib.util.find_spec("torch"):
+            yield Finding(subject, "it has torch, so `sabal run` works here; the rest is about --profile slurm")
         elsewhere = f"not on this machine, so start the study with: {controller_line([])}"
         yield Finding("Apptainer", apptainer() or elsewhere)
         subject = "profile"

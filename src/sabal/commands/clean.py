@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from datetime import date
 from itertools import groupby
 from pathlib import Path
 
@@ -18,6 +19,8 @@ from sabal.study.code import Code
 from sabal.study.datasets import plan_datasets
 from sabal.study.folders import RESULTS, RunFolder
 from sabal.study.links import links_below
+from sabal.study.lookup import summary_rows
+from sabal.study.measures import describe
 from sabal.study.plan import PlannedRun, Planner
 from sabal.study.searches import trials_of
 from sabal.study.shards import plan_collections
@@ -27,7 +30,7 @@ _CACHE = Path("cache")
 # Only what sabal names, so that nothing of the user's is ever taken for its own.
 _KEY = "[0-9a-f]" * 16
 _FOLDERS = {
-    RESULTS / "runs": "trained runs",
+    RESULTS / "runs": "runs",
     RESULTS / "code": "copies of code",
     RESULTS / "reports": "earlier reports",
     **{_CACHE / name: "cached data" for name in ("data", "listings", "downloads", "weights", "features", "images")},
@@ -42,14 +45,6 @@ class Unused:
     @property
     def size(self) -> int:
         return sum(file.lstat().st_size for file in (self.path, *self.path.rglob("*")) if not file.is_dir())
-
-    @property
-    def about(self) -> str:
-        run = RunFolder(self.path)
-        if not run.record.exists():
-            return "not finished"
-        identity = read_json(run.record)["identity"]
-        return f"{identity['settings']['model']}, lr {identity['settings']['lr']:g}, seed {identity['seed']}"
 
     def delete(self) -> None:
         if self.path.is_dir() and not self.path.is_symlink():
@@ -69,7 +64,8 @@ def clean(configs: list[Path], delete: bool) -> Iterator[str]:
         for kind, same in groupby(unused, lambda each: each.kind):
             listed = list(same)
             yield f"{kind}: {len(listed):,}, {format_size(sum(map(sizes.__getitem__, listed)))}"
-            yield from (f"  {each.path}  {each.about}" for each in listed if each.path.parent == RESULTS / "runs")
+            if kind == "runs":
+                yield from _described([RunFolder(each.path) for each in listed])
         total, names = format_size(sum(sizes.values())), " or ".join(map(str, configs))
         if not unused:
             yield f"Everything stored is used by {names}."
@@ -78,6 +74,25 @@ def clean(configs: list[Path], delete: bool) -> Iterator[str]:
             yield f"Deleted {total}."
         else:
             yield f"These {total} are not used by {names}. Nothing was deleted; to do so, add --delete."
+
+
+def _described(runs: list[RunFolder]) -> Iterator[str]:
+    """By the names that they had in the last report that listed them."""
+    summaries = sorted(RESULTS.glob("reports/*/summary.csv"), key=lambda file: file.stat().st_mtime)
+    rows = {Path(row["run_dir"]): row for summary in summaries for row in summary_rows(summary)}
+    for run in runs:
+        about = ["failed" if run.failure() else "not finished"]
+        if run.model.exists() and run.record.exists():
+            identity, row = read_json(run.record)["identity"], rows.get(run.path, {})
+            about = [
+                f"{date.fromtimestamp(run.model.stat().st_mtime)}",
+                row.get("experiment", "") and f"{row['dataset']}/{row['experiment']}",
+                describe({name: identity["settings"][name] for name in ("model", "epochs", "lr")}),
+                row.get("fold", "") and f"fold {row['fold']}",
+                f"seed {identity['seed']}",
+                row.get("test_accuracy", "") and f"test accuracy {float(row['test_accuracy']):.1%}",
+            ]
+        yield f"  {run.path}  {', '.join(filter(None, about))}"
 
 
 def _find_unused(studies: list[Study]) -> list[Unused]:

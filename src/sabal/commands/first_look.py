@@ -16,6 +16,8 @@ from sabal.data.tables import read_table
 from sabal.errors import SabalError, some
 from sabal.study.config import Labels
 
+_LIKELY_SLIP = 2
+
 
 @dataclass(frozen=True)
 class FirstLook:
@@ -24,6 +26,11 @@ class FirstLook:
     size: tuple[int, int]
     columns: dict[str, str]  # of a table of labels, by their roles
     description: list[str]
+
+    @property
+    def smallest(self) -> int:
+        """The size of the smallest class that is not likely a slip."""
+        return min((size for size in self.sizes.values() if size > _LIKELY_SLIP), default=min(self.sizes.values()))
 
 
 def first_look(source: Path, labels: Labels | None) -> FirstLook:
@@ -38,10 +45,14 @@ def first_look(source: Path, labels: Labels | None) -> FirstLook:
     counts = Counter(item.label for item in items)
     sizes = Counter({name: counts[name] for name in classes_of(items)})
     size = usual_size([each.size for each in seen])
-    classes = some(f"{name} ({count:,})" for name, count in sizes.items())
+    classes = some((f"{name} ({count:,})" for name, count in sizes.most_common()), 20)
     colour = "colour" if any(each.colour for each in seen) else "grey"
     lines = [f"Found {len(items):,} images in {len(sizes):,} classes: {classes}."]
     lines.append(f"They will be prepared at {size[0]}×{size[1]} pixels, in {colour}.")
+    if tiny := [name for name, count in sizes.items() if count <= _LIKELY_SLIP]:
+        lines.append(
+            f"Classes this small may be slips or gaps: {some(tiny)}. Mend them, or set classes: to the others."
+        )
     if given := Counter(SPLITS[item.split] for item in items if item.split is not None):
         lines.append(f"The given splits will be kept: {some(f'{count:,} {name}' for name, count in given.items())}.")
     if groups := len({item.group for item in items} - {None}) or None:

@@ -36,11 +36,11 @@ use rule * from pipeline
 #
 # rule count_lines:
 #     input:
-#         rules.all.output,
+#         "results/summary.csv",
 #     output:
 #         "results/lines.txt",
 #     shell:
-#         "wc -l results/summary.csv > {output}"
+#         "wc -l {input} > {output}"
 """
 _COPIED = (SCHEMA, "slurm/config.yaml", "slurm/controller.sbatch")
 _LEAST_SIDE_FOR_PRETRAINED = 64
@@ -105,14 +105,10 @@ def _as_seen_from(folder: Path, path: str) -> str:
 def _config(name: str, dataset: dict[str, object], found: "FirstLook | None") -> str:
     extras = ""
     notes = []
-    if (
-        found
-        and found.sizes.total() < _FEW_IMAGES
-        and min(*found.sizes.values(), found.groups or _FOR_FOLDS) >= _FOR_FOLDS
-    ):
+    if found and found.sizes.total() < _FEW_IMAGES and min(found.smallest, found.groups or _FOR_FOLDS) >= _FOR_FOLDS:
         extras += ", folds: 5"
         notes.append("  # With so few images, folds judge a model better than one validation set does.")
-    if found and max(found.sizes.values()) >= 4 * min(found.sizes.values()):
+    if found and max(found.sizes.values()) >= 4 * found.smallest:
         extras += ", class_weights: balanced"
         notes.append("  # The classes differ much in size, so each is given the same weight.")
     experiments = [f"  quick: {{recipe: fast{extras}}}  # a small network from scratch, in seconds"]

@@ -1,11 +1,13 @@
 """`sabal run`: Snakemake, with all the cores and without its account of each job."""
 
+import io
 import logging
 import re
 import sys
+from contextlib import redirect_stderr
 from typing import NoReturn
 
-from snakemake.cli import main
+from snakemake.cli import args_to_api, parse_args
 from snakemake.common import SNAKEFILE_CHOICES
 from snakemake.logging import logger
 from snakemake_interface_logger_plugins.common import LogEvent
@@ -27,8 +29,13 @@ def run(options: list[str]) -> NoReturn:
     if "--verbose" not in options:
         logger.addFilter(_is_news)
     sys.argv = ["snakemake", *options]  # as the controller quotes them in its advice
-    main([*defaults, *options])
-    raise AssertionError("Snakemake exits by itself")
+    try:
+        with redirect_stderr(io.StringIO()) as usage:  # a hundred lines, and then the mistake
+            parser, arguments = parse_args([*defaults, *options])
+    except SystemExit as end:
+        mistake = usage.getvalue().rpartition("snakemake: error: ")[2].strip()
+        sys.exit(end.code and f"{mistake}; options are Snakemake's, and settings belong in config.yaml")
+    sys.exit(0 if args_to_api(arguments, parser) else 1)
 
 
 def _is_news(record: logging.LogRecord) -> bool:
@@ -36,6 +43,9 @@ def _is_news(record: logging.LogRecord) -> bool:
     if submitted := _SUBMITTED.search(message):
         record.msg, record.args = f"{submitted[2]}: Slurm job {submitted[1]}", ()
         return True
-    if getattr(record, "event", None) == LogEvent.JOB_ERROR:
+    event = getattr(record, "event", None)
+    if event == LogEvent.JOB_INFO:  # shown for a user's own rules
+        return not any(str(file).startswith(".sabal/") for file in (*vars(record)["output"], *vars(record)["log"]))
+    if event == LogEvent.JOB_ERROR:
         message += str(getattr(record, "shellcmd", ""))
     return record.levelno >= logging.WARNING and not _ECHO.match(message)

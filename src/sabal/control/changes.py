@@ -1,6 +1,5 @@
 """Says, before any training, what is cached, what is new, and why anything is done again."""
 
-import json
 from collections import defaultdict
 from pathlib import Path
 from typing import Any
@@ -9,7 +8,7 @@ from sabal.errors import some
 from sabal.files import read_json
 from sabal.study.folders import RunFolder
 from sabal.study.lookup import summary_rows
-from sabal.study.measures import describe
+from sabal.study.measures import as_typed, describe
 from sabal.study.plan import PlannedRun
 
 _MOST_NAMES = 3
@@ -48,7 +47,7 @@ def _why_again(run: PlannedRun, earlier: RunFolder | None) -> str | None:
         return "its model is no longer in results/runs"
     old, new = read_json(earlier.record)["identity"], run.identity
     reasons = [
-        f"{name} changed from {json.dumps(old[part].get(name))} to {json.dumps(new[part].get(name))}"
+        f"{name} changed from {as_typed(old[part].get(name))} to {as_typed(new[part].get(name))}"
         for part in ("settings", "pins")
         for name in _differing(old[part], new[part])
     ]

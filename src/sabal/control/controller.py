@@ -127,7 +127,7 @@ class Controller:
     def _start(self, runs: list[PlannedRun], all_runs: list[PlannedRun]) -> tuple[list[str], list[str]]:
         """The jobs that train those of `runs` that need it, and the jobs that evaluate them."""
         if runs:
-            print(announce(runs), file=sys.stderr, flush=True)
+            print(("" if runs is all_runs else "After the folds, ") + announce(runs), file=sys.stderr, flush=True)
         if not self.dry_run:  # before training, so that TensorBoard shows curves as they grow
             set_links("tensorboard", {run.name: run.folder.tensorboard for run in all_runs})
         distinct = {run.folder: run for run in reversed(runs)}

@@ -39,6 +39,8 @@ class DataJobs:
 
     def packed(self, name: str, dataset: PlannedDataset) -> DataFolder | str:
         """The packed data, or why there is none. Raises if the cause is a mistake in the config."""
+        if data := dataset.packed():
+            return data
         errors = [self._jobs.error_file(subject) for subject in (key_of(dataset.download), dataset.pointer.stem)]
         lost = "it could not be packed, or its files were deleted meanwhile; see results/logs, and run again"
         return self._failure(dataset.packed, errors, "datasets", name) or dataset.packed() or lost
@@ -47,9 +49,9 @@ class DataJobs:
         missing = {run.weights.file: run.weights for run in runs if run.weights and not run.weights.file.exists()}
         tasks = [
             vars(weights)
-            | {"name": f"weights {file.stem} of {weights.model}", "mirror": self._mirror}
+            | {"name": f"network {number} ({weights.model})", "mirror": self._mirror}
             | {"error": self._jobs.error_file(file.stem)}
-            for file, weights in missing.items()
+            for number, (file, weights) in enumerate(missing.items(), 1)
         ]
         reads = [Path(place) for place in (self._mirror, *(weights.source for weights in missing.values())) if place]
         return [self._jobs.add("download", tasks, mem_mb=8000, reads=reads)] if tasks else []

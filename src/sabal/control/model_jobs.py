@@ -57,7 +57,7 @@ class ModelJobs:
         jobs = []
         for start in range(0, len(missing), step):
             shards = missing[start : start + step]
-            tasks = [self._predict_task(collection, shard) for shard in shards]
+            tasks = [self._predict_task(collection, shard, part) for part, shard in enumerate(shards, start + 1)]
             gpu_for = self._gpu_for([(collection.run, sum(len(collection.shards[shard]) for shard in shards))])
             jobs.append(self._jobs.add("predict", tasks, 8000, after, gpu_for, [collection.root, *collection.links]))
         return jobs
@@ -79,11 +79,11 @@ class ModelJobs:
             "checkpoint_seconds": self._study.config.checkpoint_seconds,
         }
 
-    def _predict_task(self, collection: Collection, shard: Path) -> Task:
+    def _predict_task(self, collection: Collection, shard: Path, part: int) -> Task:
         files = JOBS / self._jobs.invocation / f"{shard.stem}.json"  # apart, since Snakemake reads a job's file often
         write_json(files, collection.shards[shard])
         return {
-            "name": f"predict {collection.name}, shard {shard.stem}",
+            "name": f"predict {collection.name}, part {part}",
             "error": shard.with_suffix(".error"),
             "run": collection.run.folder.path,
             "root": collection.root,

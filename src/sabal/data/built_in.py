@@ -43,7 +43,7 @@ def pack_built_in(dataset: BuiltIn, folder: Path, wanted: dict[str, Any], file: 
         prints = _save_resized(images, wanted["size"], file)
     else:
         np.save(file, images)
-    return Contents(files, prints, labels, splits, units, duplicates, classes)
+    return Contents(files, prints, labels, splits, units, duplicates, classes, given_splits=(TEST,))
 
 
 def _save_resized(images: NDArray[np.uint8], size: list[int], file: Path) -> list[bytes]:

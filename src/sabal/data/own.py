@@ -69,6 +69,7 @@ def pack_own(source: Path, wanted: dict[str, Any], images: Path, scratch: Path, 
         ranges=preparation.ranges,
         remarks={item.file: read.note for item, read in zip(items, reads, strict=True) if read.note},
         has_groups=any(item.group is not None for item in items),
+        given_splits=tuple(sorted({item.split for item in items if item.split})),
         findings=replace(findings, skipped=findings.skipped + unreadable),
     )
 

@@ -35,6 +35,7 @@ class Contents:
     duplicates: list[Pair]
     classes: list[str]
     has_groups: bool = False
+    given_splits: tuple[int, ...] = ()
     ranges: Ranges = field(default_factory=dict)
     remarks: dict[str, str] = field(default_factory=dict)  # by file
     findings: Findings = field(default_factory=Findings)
@@ -73,6 +74,7 @@ def seal(stage: Path, contents: Contents, about: dict[str, Any]) -> str:
         "manifest": key_of(manifest),
         "duplicates": key_of(contents.duplicates),
         "has_groups": contents.has_groups,
+        "given_splits": [SPLITS[split] for split in contents.given_splits],
         "ranges": contents.ranges,
         "notes": contents.findings.notes,
         "skipped": contents.findings.skipped[:_MOST_SKIPPED_SHOWN],

@@ -38,7 +38,7 @@ class Table:
         problem = f'no column "{name}"' if name else f"name the {role}'s column as labels.{role}"
         raise SabalError(
             f"{self.name}: {problem}; {suggest(name or '', filter(None, self.header))} "
-            "(a table needs a header row, a column of images and one column of class names)"
+            "(sabal reads a header row, and below it labels.image for the files and labels.label for their classes)"
         )
 
 

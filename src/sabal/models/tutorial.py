@@ -34,7 +34,7 @@ class TutorialNet(nn.Sequential):
                 "convolutions; use larger images or another model"
             )
         # A ReLU gives the same values after a pool or a flattening as before it, and is cheaper there.
-        layers[-1:] = [nn.Flatten(), *[nn.ReLU()] * bool(filters)]
+        layers = [*layers[:-1], nn.Flatten(), nn.ReLU()] if filters else [nn.Flatten()]
         features = channels * height * width
         for count in hidden:
             layers += [Linear(features, count), nn.ReLU(inplace=True)]

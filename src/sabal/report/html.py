@@ -10,6 +10,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from sabal.data.duplicates import SMALLEST_SIDE
 from sabal.data.packed import SPLITS
+from sabal.errors import some
 from sabal.files import FORMULA
 from sabal.report import figures, pictures, words
 from sabal.report.audit import Audit, suspects_file
@@ -38,7 +39,9 @@ def render(results: Results, datasets: list[tuple[Standings, Audit]], labelled: 
         words.duration,
         words.judgement,
     )
-    environment.filters |= {each.__name__: each for each in (*filters, as_typed, describe, shlex.quote, suspects_file)}
+    environment.filters |= {
+        each.__name__: each for each in (*filters, some, as_typed, describe, shlex.quote, suspects_file)
+    }
     environment.filters |= {"count": "{:,}".format, "in_words": MEASURES.get}
     environment.globals |= {"figures": figures, "pictures": pictures, "Details": Details, "SPLITS": SPLITS}
     environment.globals |= {"MEASURES": MEASURES, "OVERALL": OVERALL, "SMALLEST_SIDE": SMALLEST_SIDE}

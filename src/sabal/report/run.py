@@ -35,7 +35,10 @@ def report(task: Task, threads: int) -> None:
         lines += terminal_choices(standings)
     write_summary(folder / "summary.csv", results)
     write_text(folder / "report.html", render(results, datasets, labelled))
-    lines += [f"Predictions: results/{each.file}" for each in labelled]
+    lines += [
+        f"Predictions: results/{each.file}" + f" ({each.counts['']:,} unreadable)" * bool(each.counts[""])
+        for each in labelled
+    ]
     outcome = {
         "results": "\n".join([terminal_table(results), "", *lines]).strip("\n"),
         "files": [

@@ -6,7 +6,7 @@ from typing import Any
 from sabal.files import write_csv
 from sabal.report.results import Results, Run
 from sabal.report.standings import Standings
-from sabal.report.words import duration, percent
+from sabal.report.words import as_score, duration, percent
 from sabal.study.measures import MEASURES, describe
 
 _COLUMNS = (
@@ -42,10 +42,11 @@ def _row(run: Run, data: str) -> dict[str, Any]:
 
 
 def terminal_table(results: Results) -> str:
-    rows = [("dataset", "experiment", "seeds", "validation", "test", "95% interval", "training")]
+    measure = results.plan["select_by"]
+    rows = [("dataset", "experiment", "seeds", f"val {MEASURES[measure]}", "test accuracy", "95% interval", "training")]
     for each in results.experiments:
-        validation = each.validation.mean("val") if each.validation else None
-        scores = (percent(validation), percent(each.mean("test")), " to ".join(map(percent, each.interval())))
+        validation = each.validation.mean("val", measure) if each.validation else None
+        scores = (as_score(validation, measure), percent(each.mean("test")), " to ".join(map(percent, each.interval())))
         rows.append((each.dataset, each.name, str(len(each.runs)), *scores, duration(each.seconds)))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = [

@@ -25,6 +25,7 @@ class Estimate:
     shifts: Floats  # for each group, how the score changes without it
     shares: Floats  # for each group, its part of the score's weight
     images: Floats  # how many images of equal weight would tell as much
+    leverage: Floats  # for each group, its part of the classes that it has images of
 
     @property
     def groups(self) -> Floats:
@@ -33,7 +34,7 @@ class Estimate:
 
     @property
     def variance(self) -> Floats:
-        return np.asarray((np.square(self.shifts) * (1 - self.shares)).sum(0))
+        return np.asarray((np.square(self.shifts) * (1 - self.leverage)).sum(0))
 
     @np.errstate(divide="ignore", invalid="ignore")
     def interval(self) -> Floats:
@@ -71,13 +72,15 @@ class Jackknife:
             return by_class
         sizes = support.sum(0)
         present = sizes > 0
-        shares = (support[:, present] / sizes[present]).mean(1)
+        parts = support[:, present] / sizes[present]
+        shares = parts.mean(1)
         images = present.sum() ** 2 / (1 / sizes[present]).sum()
         values, count = by_class.value[present], present.sum()
         # A group that is all there is of a class takes the class with it, and the others stand in for its variance.
         stand_in = (values.mean() - values) * count / max(1, count - 1)
-        shifts = np.where(support[:, present] == sizes[present], stand_in, by_class.shifts[:, present])
-        return Estimate(values.mean(), shifts.mean(1), shares, images)
+        shifts = np.where(parts == 1, stand_in, by_class.shifts[:, present])
+        leverage = np.where((parts == 1).any(1), shares, np.square(parts).sum(1) / parts.sum(1))
+        return Estimate(values.mean(), shifts.mean(1), shares, images, leverage)
 
     def _count(self, classes: Integers, weights: NDArray[np.bool_] | None = None) -> Floats:
         """For each group and each class."""
@@ -91,4 +94,4 @@ def _ratio(top: Floats, bottom: Floats) -> Estimate:
     total = bottom.sum(0)
     value = top.sum(0) / total
     shifts = np.where(bottom < total, (top.sum(0) - top) / (total - bottom) - value, 0)
-    return Estimate(value, shifts, bottom / total, total)
+    return Estimate(value, shifts, bottom / total, total, bottom / total)

@@ -6,10 +6,16 @@ from pathlib import Path
 from sabal.errors import SabalError, suggest
 from sabal.study.folders import RESULTS, RunFolder
 
+_SUMMARY = RESULTS / "summary.csv"
 
-def summary_rows() -> list[dict[str, str]]:
+
+def is_config_newer() -> bool:
+    config = Path("config.yaml")
+    return config.exists() and config.stat().st_mtime > _SUMMARY.stat().st_mtime
+
+
+def summary_rows(summary: Path = _SUMMARY) -> list[dict[str, str]]:
     """The user may have saved this file from a spreadsheet. Rows that no longer name a run are passed over."""
-    summary = RESULTS / "summary.csv"
     lines = summary.read_text(encoding="utf-8-sig", errors="replace").splitlines() if summary.exists() else []
     columns = ("dataset", "experiment", "seed", "run_dir")
     return [row for row in csv.DictReader(lines) if all(row.get(column) for column in columns)]

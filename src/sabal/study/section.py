@@ -67,4 +67,6 @@ def _in_words(error: ErrorDetails) -> str:
     if kind == "value_error":
         return str(error["ctx"]["error"])
     expected = _EXPECTED.get(kind) or error["msg"].replace("Input should be", "expected")
+    if kind == "less_than" and error["ctx"]["lt"] == 1:
+        expected += "; 20% is 0.2"
     return f"found {'nothing' if found is None else repr(found)[:60]}; {expected}"

@@ -52,6 +52,9 @@ class Document:
                 raise self.mistake((), f"larger than {MOST_BYTES:,} bytes; is this the config?")
             root = yaml.compose(self.path.read_bytes(), yaml.BaseLoader)
             return None if root is None else self._convert(root, ())
+        except FileNotFoundError:
+            advice = "go to a study's folder, make one with `sabal init`, or name the config with --configfile"
+            raise self.mistake((), f"not in {self.path.parent}; {advice}") from None
         except OSError as error:
             raise self.mistake((), f"{error.strerror}; name the config with --configfile") from None
         except yaml.MarkedYAMLError as error:

@@ -4,7 +4,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import torch._dynamo  # noqa: F401  (torch.optim imports this on first use, which is no part of a run's time)
 
@@ -45,7 +45,7 @@ def train(task: Task, threads: int, requests: Requests) -> None:
 def train_in_turns(task: Task, threads: int, requests: Requests) -> Iterator[None]:
     run = RunFolder(Path(task["run"]))
     try:
-        lock = acquire(run.path / ".lock", _SECONDS_FOR_TWIN)
+        lock = _lock(task["name"], run)
     except Busy as holder:
         raise SabalError(
             f"it is already being trained by {holder}. Let that finish, or stop it, and run again; "
@@ -66,6 +66,14 @@ def train_in_turns(task: Task, threads: int, requests: Requests) -> Iterator[Non
         shutil.rmtree(run.checkpoints, ignore_errors=True)
     if requests.stop:
         raise Interrupted
+
+
+def _lock(name: str, run: RunFolder) -> TextIO:
+    try:
+        return acquire(run.path / ".lock")
+    except Busy as holder:
+        log.info(f"{name}: waiting for {holder}, which is training it")
+        return acquire(run.path / ".lock", _SECONDS_FOR_TWIN)
 
 
 def device_for(task: Task, threads: int, card: int = 0) -> Device:
