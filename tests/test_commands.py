@@ -138,12 +138,23 @@ def test_clean_deletes_only_what_no_config_uses_and_only_when_told(tmp_path, cap
     assert "cannot tell which runs it uses" in sabal("clean", "--delete", succeeds=False) and study.models() == models
 
 
-def test_slips_on_the_command_line_get_one_line():
-    assert sabal("--version").startswith("sabal 0.")
-    assert "make one with `sabal init`" in sabal("clean", succeeds=False)
-    command = [Path(sys.executable).with_name("sabal"), "run", "--epochs", "3"]
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--epochs 3", "--epochs 3; options are Snakemake's"),
+        ("--cores many", "must be integer"),
+        ("--config seeds", "name=value pairs"),
+        ("--configfile other.yaml", "make one with `sabal init`"),
+    ],
+)
+def test_slip_on_the_command_line_gets_one_line(options, message):
+    command = [Path(sys.executable).with_name("sabal"), "run", *options.split()]
     [line] = subprocess.run(command, capture_output=True, text=True).stderr.splitlines()
-    assert "--epochs" in line and "config.yaml" in line
+    assert message in line
+
+
+def test_version_is_the_citations():
+    assert f"version: {sabal('--version').split()[1]}\n" in (PROJECT / "CITATION.cff").read_text()
 
 
 def test_summary_stored_without_roles_still_names_its_models():

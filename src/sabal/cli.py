@@ -66,7 +66,8 @@ def run(context: typer.Context) -> None:
     with for_good():
         from sabal.commands.run import run
 
-    run(context.args)
+    with _one_message():
+        run(context.args)
 
 
 @app.command()

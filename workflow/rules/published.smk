@@ -1,5 +1,8 @@
 rule published:
-    """Lets a user's rule name a result as its input, and still get it only after the study has run."""
+    """Lets a user's rule name a result as its input, and still get it only after the study has run.
+
+    These are copies. No model is among them, since Snakemake deletes the outputs of a job that is cut short.
+    """
     input:
         PUBLISHED,
     output:
@@ -7,7 +10,7 @@ rule published:
     log:
         ".sabal/jobs/published/{result}.log",
     wildcard_constraints:
-        result=r"report\.html|summary\.csv|(predictions|suspect-labels)/[^/]+\.csv|models/[^/]+/[^/]+/[^/]+",
+        result=r"report\.html|summary\.csv|(predictions|suspect-labels)/[^/]+\.csv",
     localrule: True
     container:
         on_host

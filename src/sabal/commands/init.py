@@ -32,7 +32,8 @@ module pipeline:
 use rule * from pipeline
 
 
-# Add rules of your own below. This one runs after the study, with: sabal run results/lines.txt
+# Add rules of your own below. With results/summary.csv among its inputs, a rule runs after the study.
+# Try this one with: sabal run results/lines.txt
 #
 # rule count_lines:
 #     input:
