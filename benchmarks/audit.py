@@ -88,7 +88,7 @@ def main(leaves: Path, study: Path) -> None:
     rows = run(study, datasets, {"e": {"recipe": "fast", "epochs": 0.1}})
     packed = {row["dataset"]: Packed.open(study / row["data_dir"]) for row in rows}
     for name, data in packed.items():
-        pairs = np.array(data.duplicates())[:, :2].astype(int).reshape(-1, 2)
+        pairs = np.array([pair[:2] for pair in data.duplicates()], int).reshape(-1, 2)
         across = pairs[(data.splits[pairs] == TEST).sum(1) == 1]
         leaked = len(set(across[data.splits[across] == TEST].tolist()))
         print(

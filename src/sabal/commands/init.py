@@ -120,9 +120,10 @@ def _config(name: str, dataset: dict[str, object], found: "FirstLook | None") ->
         )
     else:
         experiments.append("  # best: {recipe: strong}  # the most accurate; wants a GPU")
-    entry = yaml.safe_dump({name: dataset}, default_flow_style=None, sort_keys=False, allow_unicode=True, width=10**6)
-    if entry.count("\n") == 1:  # all on one line, where no setting could follow it
-        entry = yaml.safe_dump({name: dataset}, sort_keys=False, allow_unicode=True, width=10**6)
+    inner_on_one_line = None if len(dataset) > 1 else False  # but never the dataset itself, which a comment continues
+    entry = yaml.safe_dump(
+        {name: dataset}, default_flow_style=inner_on_one_line, sort_keys=False, allow_unicode=True, width=10**6
+    )
     lines = [
         f"# yaml-language-server: $schema={SCHEMA}",
         "# Edit this and run again: only what changed is computed. Paths start at this file's folder.",

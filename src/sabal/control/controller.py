@@ -64,14 +64,11 @@ class Controller:
     def weights_jobs(self) -> list[str]:
         """For runs that are still to be trained, so that a wrong name is found before any of them starts."""
         try:
-            untrained = [run for run in self._planned if not run.folder.model.exists()]
-            with_weights = [run for run in self._planned if run.fold and run.weights and not run.weights.file.exists()]
-            if with_weights:  # what follows folds may need them, though the folds are trained
-                untrained += [run for run in with_weights if not run.evaluation()]
-                untrained += [
-                    run for run in self._refits(winners(self.study, self._planned)) if not run.folder.model.exists()
-                ]
-            return self._data.fetch_weights(untrained)
+            # What follows folds needs their weights too, and until they are scored it may follow any of them.
+            folds = [run for run in self._planned if run.fold and run.weights]
+            unscored = [run for run in folds if not run.evaluation()]
+            runs = self._planned + self._refits(winners(self.study, self._planned) if folds else [])
+            return self._data.fetch_weights([run for run in runs if not run.folder.model.exists()] + unscored)
         except SabalError:
             return []  # `ending` reports it
 

@@ -34,9 +34,8 @@ def find_duplicates(images: NDArray[np.uint8], fingerprints: Sequence[bytes], th
         firsts.setdefault(fingerprint, row)
     pairs = [Pair(firsts[each], row, 1.0) for row, each in enumerate(fingerprints) if firsts[each] != row]
     if len(firsts) > _ORDINARY + 1 and min(images.shape[1:3]) >= SMALLEST_SIDE:
-        pairs += _near(
-            images, np.array([firsts[each] for each in sorted(firsts)]), threads
-        )  # in an order without names
+        rows = np.array([firsts[each] for each in sorted(firsts)])  # in an order that names do not change
+        pairs += _near(images, rows, threads)
     return sorted(pairs, key=lambda pair: (-pair.similarity, pair))
 
 
