@@ -86,8 +86,8 @@ def sabal(dataset: str, seeds: range, device: str, **experiment: Any) -> Runs:
             perform([earlier for earlier in job["after"] if earlier not in seconds])
             seconds[name] = timed(*job["command"], file, f"--device={device}", cwd=Path.cwd())
 
-    perform(controller.preprocess_jobs)
     with redirect_stderr(io.StringIO()):  # what is cached, and what is new
+        perform(controller.preprocess_jobs)
         ending = controller.ending
     perform(ending.jobs)
     timed(*controller.jobs.command("publish"), ending.folder, cwd=Path.cwd())
