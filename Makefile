@@ -6,8 +6,9 @@ BIN := .venv/bin
 run: setup
 	@$(BIN)/sabal run $(ARGS)
 
+# One thread for each worker, since threads that wait for a busy core spin.
 test: setup
-	$(BIN)/pytest --numprocesses 4 --maxschedchunk 1 $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 4 --maxschedchunk 1 $(ARGS)
 
 lint: setup
 	$(BIN)/ruff check .

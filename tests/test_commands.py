@@ -141,7 +141,7 @@ def test_clean_deletes_only_what_no_config_uses_and_only_when_told(tmp_path, cap
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ("--epochs 3", "--epochs 3; options are Snakemake's"),
+        ("--epochs 3", "--epochs; options are Snakemake's"),
         ("--cores many", "must be integer"),
         ("--config seeds", "name=value pairs"),
         ("--configfile other.yaml", "make one with `sabal init`"),

@@ -1,9 +1,11 @@
 """Finding duplicates, and what the splits make of them."""
 
+import gzip
 import os
 import platform
 import subprocess
 import sys
+from collections import Counter
 from functools import partial
 from pathlib import Path
 
@@ -18,6 +20,7 @@ from studies import read_csv
 from sabal.data.duplicates import find_duplicates
 from sabal.data.neighbours import nearest
 from sabal.data.splits import fingerprints, units_of
+from sabal.project import PROJECT
 
 
 def pairs_in(images):
@@ -51,6 +54,13 @@ def test_forty_near_copies_of_one_picture_are_one_unit():
     prints = fingerprints(images)
     units = units_of(prints, find_duplicates(images, prints), 0)
     assert len(set(units[:40])) == 1 and len(set(units)) == 161
+
+
+def test_plain_clothes_of_one_cut_are_not_taken_for_a_crowd_of_copies():
+    files = sorted(PROJECT.glob("sample/fashion-sample/*-images-*"))
+    images = np.frombuffer(b"".join(gzip.decompress(file.read_bytes())[16:] for file in files), np.uint8)
+    rows = Counter(row for pair in pairs_in(images.reshape(-1, 28, 28, 1)) for row in pair)
+    assert len(rows) < 30 and max(rows.values()) <= 2
 
 
 def test_a_thousand_copies_make_a_thousand_pairs_and_not_half_a_million():

@@ -81,6 +81,8 @@ class _Search:
         usual = min(1, float(np.median(1 - self._alike(sample, farthest[sample]))))
         is_crowded = np.zeros(len(self.rows), bool)
         is_crowded[dense] = 1 - self._alike(dense, farthest[dense]) < _CROWDED_DIFFERENCE * usual
+        # In a crowd of copies each is crowded. A plain picture that is like many others is crowded alone.
+        is_crowded &= is_crowded[self.neighbours].sum(1) >= _NEIGHBOURS - _ORDINARY
         pairs = self._pairs(*np.nonzero(is_crowded[:, None] | is_crowded[self.neighbours]))
         least = max(_LEAST_CORRELATION, 1 - _MOST_DIFFERENCE * usual)
         alike = self._alike(*pairs.T)
