@@ -42,9 +42,8 @@ class Audit:
         counts: dict[str, list[int]] = defaultdict(lambda: [0, 0])
         for one, other, alike in self.pairs:
             first, second = sorted(self.data.splits[[one, other]].tolist())
-            counts[f"within {names[first]}" if first == second else f"{names[first]} and {names[second]}"][
-                alike < 1
-            ] += 1
+            place = f"within {names[first]}" if first == second else f"{names[first]} and {names[second]}"
+            counts[place][alike < 1] += 1
         return [(place, exact, near) for place, (exact, near) in sorted(counts.items())]
 
     @cached_property
@@ -97,7 +96,8 @@ class Audit:
             rows, *joined = map(np.concatenate, zip(*folds, strict=True))
             opinions = Opinions(*joined)
             columns = (rows, opinions.predicted, opinions.confidence, 1 - opinions.belief.astype(float))
-            found += map(Suspect, *(column[opinions.suspects()].tolist() for column in columns))
+            doubted = opinions.suspects()
+            found += map(Suspect, *(column[doubted].tolist() for column in columns))
         return sorted(found, key=lambda suspect: -suspect.doubt)
 
     def write_suspects(self, file: Path) -> None:
