@@ -25,7 +25,7 @@ def timed(*command: str | Path, cwd: Path = PROJECT) -> float:
 
 def measure(folder: Path) -> tuple[dict[str, float], dict[str, float]]:
     """Seconds, and peak GB of all processes' memory other than mapped files, by the stage that was running."""
-    import psutil  # which a GPU machine that runs peers.py need not have
+    import psutil  # which a GPU machine that runs gpu.py need not have
 
     seconds, peak = dict.fromkeys(("controller", *STAGES), 0.0), dict.fromkeys(("controller", *STAGES), 0.0)
     with (folder / "output").open("w") as output:
@@ -59,7 +59,11 @@ def small_pngs(root: Path, count: int) -> None:
             Image.fromarray(pixels).save(root / str(label) / f"{number}.png", compress_level=1)
 
 
+def report(goal: str, met: bool) -> bool:
+    print(f"{'met   ' if met else 'MISSED'} {goal}", flush=True)
+    return met
+
+
 def verdict(*goals: tuple[str, bool]) -> None:
-    for goal, met in goals:
-        print(f"{'met   ' if met else 'MISSED'} {goal}")
-    sys.exit(0 if all(met for _, met in goals) else 1)
+    results = [report(*goal) for goal in goals]
+    sys.exit(0 if all(results) else 1)

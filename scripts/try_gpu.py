@@ -4,12 +4,12 @@ import sys
 
 import torch
 
+from sabal.engine.hardware import claim_hardware
 from sabal.errors import SabalError
-from sabal.models.devices import choose_device
 
 if __name__ == "__main__":
     try:
-        print(f"torch {torch.__version__} ran a convolution on {choose_device('cuda', 1).describe()['hardware']}")
+        print(f"torch {torch.__version__} ran a convolution on {claim_hardware('cuda').name}")
     except SabalError as error:
         print(error)
         sys.exit(1)

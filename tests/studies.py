@@ -18,6 +18,7 @@ import pytest
 from sabal.data.packed import Packed
 from sabal.data.packing import Contents, seal, staging
 from sabal.data.splits import fingerprints, split, units_of
+from sabal.files import write_json
 from sabal.locks import acquire
 from sabal.project import PROJECT
 from sabal.study.recipes import DatasetFacts, fitted, with_overrides
@@ -142,6 +143,26 @@ class StudyFolder:
         return {(file.parent.name, file.stat().st_ino, file.stat().st_mtime_ns) for file in files}
 
 
+def run_here(folder, config, succeeds=True):
+    from in_process import run_study
+
+    assert run_study(folder, config).succeeded == succeeds
+    return StudyFolder(folder)
+
+
+def start(folder, tasks, *options, **job):
+    """A training job, in a process of its own."""
+    write_json(folder / "job.json", {"tasks": tasks} | job)
+    return subprocess.Popen([sys.executable, PROJECT / "scripts/train.py", folder / "job.json", *options])
+
+
+def probabilities(classifier, images, rows, device="cpu"):
+    from sabal.engine.hardware import Hardware
+    from sabal.models.inference import Inference
+
+    return Inference.on(Hardware.of(device), classifier, 1).probabilities(images, rows)
+
+
 def rules_run(output):
     prefixes = ("localrule ", "localcheckpoint ", "rule ", "checkpoint ")
     return {line.split()[1].rstrip(":") for line in output.splitlines() if line.startswith(prefixes)}
@@ -185,6 +206,7 @@ def task_for(folder, data, recipe, seed=0, checkpoint_seconds=300, **overrides):
         "compiled": str(folder.parent / "compiled"),
         "ranks": 1,
         "at_once": 1,
+        "operations_alike": 0,
         "code": "code",
         "key": "evaluation",
         "is_trial": False,

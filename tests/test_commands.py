@@ -8,8 +8,8 @@ import sys
 from pathlib import Path
 
 import pytest
-from in_process import run_here
 from sources import named, write
+from studies import run_here
 from typer.testing import CliRunner
 
 from sabal.cli import app

@@ -1,21 +1,23 @@
 """The CUDA path. These need no Snakemake and no network, and are skipped without a GPU."""
 
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
-from kills import RECIPES, outcome, trial
-from studies import pack, task_for
+from kills import outcome, trial
+from studies import pack, probabilities, task_for
 
 from sabal.data.packed import TEST
+from sabal.engine.speedups import for_training
 from sabal.errors import Interrupted
+from sabal.files import read_json
 from sabal.jobs import explain
-from sabal.models.inference import probabilities
 from sabal.models.model_file import load_classifier
 from sabal.signals import Requests
 from sabal.study.folders import RunFolder
-from sabal.training import session
+from sabal.training import run as stage
 from sabal.training.run import train, train_in_turns
 
 pytestmark = [pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")]
@@ -27,7 +29,7 @@ def data(tmp_path):
 
 
 def on_gpu(folder, data, recipe, **settings):
-    return task_for(folder, data, recipe, **{"gpu_speedups": True} | settings) | {"device": "cuda"}
+    return task_for(folder, data, recipe, **settings) | {"device": "cuda"}
 
 
 @pytest.mark.parametrize("settings", [{"gpu_speedups": False}, {}, {"precision": "fp16"}])
@@ -37,17 +39,23 @@ def test_gpu_learns_and_repeats_itself(tmp_path, data, recipe, settings):
     for run in (first, second):
         train(on_gpu(run.path, data, recipe, epochs=15, **settings), 1, Requests())
     assert outcome(first) == outcome(second)
-    found = probabilities(load_classifier(first.model).cuda(), data.images, data.rows(TEST))
+    found = probabilities(load_classifier(first.model), data.images, data.rows(TEST), "cuda")
     assert np.mean(found.argmax(1) == data.labels[data.rows(TEST)]) > 0.9
 
 
 @pytest.mark.parametrize(
     ("recipe", "settings"),
-    [("mlp", {"model_args": {"output_dropout": 0.5}, "schedule": "cosine"}), ("strong", {}), ("fast", {})],
+    [
+        ("mlp", {"model_args": {"output_dropout": 0.5}, "schedule": "cosine"}),
+        ("strong", {}),
+        ("fast", {}),
+        *(("finetune", {"model": name, "weights": None}) for name in ("resnet18", "torchvision/mobilenet_v3_small")),
+    ],
 )
 def test_replayed_steps_equal_launched_ones(tmp_path, data, monkeypatch, recipe, settings):
     train(on_gpu(tmp_path / "replayed", data, recipe, epochs=6, **settings), 1, Requests())
-    monkeypatch.setattr(session, "replayed", lambda step: step)
+    assert read_json(tmp_path / "replayed/run.json")["allocations"][0]["speedups"]["graphs"]
+    monkeypatch.setattr(stage, "for_training", lambda *given: replace(for_training(*given), graphs=False))
     train(on_gpu(tmp_path / "launched", data, recipe, epochs=6, **settings), 1, Requests())
     assert outcome(RunFolder(tmp_path / "replayed")) == outcome(RunFolder(tmp_path / "launched"))
 
@@ -57,8 +65,7 @@ def test_replayed_steps_equal_launched_ones(tmp_path, data, monkeypatch, recipe,
 def test_nothing_waits_for_the_card_within_an_epoch(tmp_path, data, recipe, precision):
     task = on_gpu(tmp_path / "run", data, recipe, epochs=8, batch_size=8, precision=precision)
     steps = train_in_turns(task, 1, Requests())
-    for _ in range(5):  # past the recording of the graph
-        next(steps)
+    next(steps)  # past the recording of the graph, and the start of the epoch
     torch.cuda.set_sync_debug_mode("error")  # which makes any wait an exception
     try:
         assert len([next(steps) for _ in range(30)]) == 30
@@ -67,18 +74,25 @@ def test_nothing_waits_for_the_card_within_an_epoch(tmp_path, data, recipe, prec
         steps.close()
 
 
-def test_strong_resumes_exactly(tmp_path, data):
+@pytest.mark.parametrize(
+    ("recipe", "settings"),
+    [
+        ("strong", {}),
+        ("finetune", {"model": "vit_tiny_patch16_224", "weights": None, "model_args": {"depth": 2, "patch_size": 2}}),
+    ],
+)
+def test_run_repeats_and_resumes_exactly(tmp_path, data, recipe, settings):
     whole, broken = RunFolder(tmp_path / "whole"), RunFolder(tmp_path / "broken")
     for run, stop in ((whole, False), (broken, True)):
         while not run.model.exists():
             with suppress(Interrupted):
-                train(on_gpu(run.path, data, "strong", epochs=1.5), 1, Requests(stop=stop))
+                train(on_gpu(run.path, data, recipe, epochs=1.5, batch_size=120, **settings), 1, Requests(stop=stop))
     assert outcome(broken) == outcome(whole)
+    assert not any(place["speedups"]["dropped"] for place in read_json(broken.record)["allocations"])
 
 
 def test_killed_runs_have_the_weights_of_an_unbroken_one(tmp_path):
-    recipes = [recipe | {"gpu_speedups": True} for recipe in RECIPES]
-    assert trial(tmp_path, kills=4, seed=0, recipes=recipes, device="cuda").total() == 4
+    assert trial(tmp_path, kills=4, seed=0, device="cuda").total() == 4
 
 
 def test_full_card_gets_advice():

@@ -11,7 +11,7 @@ import torch
 import torchvision
 from grid_search import search
 from sources import encoded, named, packed, pixels_for, write
-from studies import pack, task_for
+from studies import pack, probabilities, task_for
 
 import sabal
 from sabal import trust
@@ -22,7 +22,6 @@ from sabal.jobs import explain
 from sabal.models import library
 from sabal.models.export import export_onnx
 from sabal.models.fetch_weights import fetch_weights
-from sabal.models.inference import probabilities
 from sabal.models.model_file import FORMAT, load_classifier
 from sabal.models.pretrained import load_starting_weights
 from sabal.project import PROJECT

@@ -6,13 +6,13 @@ from kills import SIGNALS, outcome, trial
 from studies import pack, task_for
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+from sabal.engine import speedups
+from sabal.engine.hardware import Hardware
 from sabal.errors import Interrupted
 from sabal.files import read_json
-from sabal.models.devices import Device
 from sabal.models.model_file import load_classifier
 from sabal.signals import Requests
 from sabal.study.folders import RunFolder
-from sabal.training import graphs, session
 from sabal.training import run as stage
 
 
@@ -67,11 +67,10 @@ def test_damaged_checkpoint_falls_back_on_the_one_before(twins, damage):
 
 @pytest.mark.parametrize("recipe", ["fast", "workshop-cnn2"])
 def test_run_goes_on_with_another_memory_layout_and_optimiser_kernel(twins, monkeypatch, recipe):
-    whole, broken, task = twins(recipe, epochs=1, batch_size=20)
+    whole, broken, task = twins(recipe, epochs=1, batch_size=20, precision="fp32")
     with monkeypatch.context() as patch:
-        patch.setattr(
-            stage, "choose_device", lambda *_: Device("cpu", tuned=False, channels_last=False)
-        )  # as on a GPU by default
+        patch.setattr(stage, "claim_hardware", lambda _: Hardware("cpu", "another machine"))
+        patch.setattr(stage, "for_training", lambda *_: speedups.Speedups(False))
         one_step(task)
     stage.train(task, 2, Requests())
     expected, found = (load_classifier(run.model).network.state_dict() for run in (whole, broken))
@@ -106,15 +105,15 @@ def test_traced_steps_equal_ordinary_ones_across_an_interruption(tmp_path, monke
     ordinary, traced = RunFolder(tmp_path / "ordinary"), RunFolder(tmp_path / "traced")
     stage.train(task_for(ordinary.path, data, recipe, **settings), 1, Requests())
 
-    traces, requests, make_fx = [], Requests(), graphs.make_fx
-    monkeypatch.setattr(session, "_LEAST_STEPS_TO_TRACE", 0)
-    monkeypatch.setattr(graphs, "make_fx", lambda step: traces.append(step) or make_fx(step))
+    requests = Requests()
+    monkeypatch.setattr(speedups, "_LEAST_STEPS_TO_TRACE", 0)
     task = task_for(traced.path, data, recipe, **settings)
     with pytest.raises(Interrupted):
         for step, _ in enumerate(stage.train_in_turns(task, 1, requests)):
             requests.stop = step == 10
     stage.train(task, 1, Requests())
-    assert outcome(traced) == outcome(ordinary) and len(traces) == 3  # the last is of an epoch's short batch
+    assert outcome(traced) == outcome(ordinary)
+    assert [place["speedups"]["graphs"] for place in read_json(traced.record)["allocations"]] == [True, True]
 
 
 def test_warning_saves_and_goes_on(twins, monkeypatch):

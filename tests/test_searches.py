@@ -7,9 +7,8 @@ from statistics import fmean, median_low
 
 import numpy as np
 import pytest
-from in_process import run_here
 from sources import named, write
-from studies import read_csv, rules_run
+from studies import read_csv, rules_run, run_here
 
 from sabal.files import read_json
 from sabal.study.lookup import find_model

@@ -1,8 +1,6 @@
 """Many runs in one job, and one run in several processes."""
 
 import signal
-import subprocess
-import sys
 from types import SimpleNamespace
 
 import psutil
@@ -10,13 +8,12 @@ import pytest
 import torch
 from kills import outcome
 from local_cluster import wait_until
-from studies import pack, task_for
+from studies import pack, start, task_for
 
 from sabal.cluster import resources
 from sabal.errors import SabalError
-from sabal.files import read_json, write_json
+from sabal.files import read_json
 from sabal.models.model_file import load_classifier
-from sabal.project import PROJECT
 from sabal.signals import Requests
 from sabal.study.folders import RunFolder
 from sabal.study.recipes import DatasetFacts, fitted, with_overrides
@@ -28,11 +25,6 @@ MNIST = DatasetFacts("digits", list("0123456789"), (28, 28, 1), 54_000, 6000, 10
 def planned(count, recipe, **overrides):
     settings = fitted(recipe, with_overrides(recipe, overrides), MNIST)
     return [SimpleNamespace(settings=settings, facts=MNIST, seed=seed) for seed in range(count)]
-
-
-def start(folder, tasks, *options, **job):
-    write_json(folder / "job.json", {"tasks": tasks} | job)
-    return subprocess.Popen([sys.executable, PROJECT / "scripts/train.py", folder / "job.json", *options])
 
 
 @pytest.mark.parametrize("on_gpu", [False, True])
@@ -50,9 +42,16 @@ def test_only_runs_that_draw_no_random_numbers_take_turns_on_a_card():
     def at_once(recipe, **overrides):
         return resources.cluster_batches(planned(2, recipe, **overrides), on_gpu=True)[0].at_once
 
-    assert at_once("lenet", gpu_speedups=True) > 1 == at_once("lenet") == at_once("strong", gpu_speedups=True)
+    assert at_once("lenet") > 1 == at_once("lenet", gpu_speedups=False) == at_once("strong")
     for drawing in ({"model_args": {"output_dropout": 0.1}}, {"loss": "mine.py:Loss"}, {"compile": True}):
-        assert at_once("lenet", gpu_speedups=True, **drawing) == 1
+        assert at_once("lenet", **drawing) == 1
+
+
+def test_compiling_is_weighed_against_all_of_a_jobs_runs_that_share_its_kernels():
+    runs = planned(3, "strong") + planned(2, "strong", lr=0.1) + planned(1, "strong", model_args={"width": 8})
+    [batch], [alone] = (resources.cluster_batches(some, on_gpu=True) for some in (runs, runs[:1]))
+    [own], found = resources.operations_alike(alone), resources.operations_alike(batch)
+    assert found[:5] == pytest.approx([5 * own] * 5) and found[5] < own
 
 
 def test_runs_for_one_thread_are_dealt_out_among_a_machines_cores():
@@ -62,7 +61,7 @@ def test_runs_for_one_thread_are_dealt_out_among_a_machines_cores():
 
 def test_runs_that_take_turns_and_are_stopped_equal_the_same_runs_alone(tmp_path, device):
     data = pack(tmp_path, (20, 20, 3), count=300, noise=250)
-    settings = {"epochs": 12, "batch_size": 8, "shift": 1, "gpu_speedups": True}
+    settings = {"epochs": 12, "batch_size": 8, "shift": 1}
     kinds = [
         ("lenet", {}),
         ("fast", {"batch_size": 16}),
@@ -85,13 +84,21 @@ def test_runs_that_take_turns_and_are_stopped_equal_the_same_runs_alone(tmp_path
         assert all(f" run{number}" in line for line in lines) and any("resuming" in line for line in lines)
 
 
-def test_cuda_error_fails_its_run_and_leaves_the_others_to_a_new_process(tmp_path):
+def test_cuda_error_fails_only_the_run_that_meets_it_alone(tmp_path):
     (tmp_path / "code").mkdir()
-    (tmp_path / "code/loss.py").write_text("def loss(o, y): raise RuntimeError('CUDA error: device-side assert')")
-    data = pack(tmp_path)
-    faulty = task_for(tmp_path / "a", data, "mlp", loss="loss.py:loss") | {"own_code": {"loss": tmp_path / "code"}}
-    tasks = [faulty, task_for(tmp_path / "b", data, "mlp")]
-    assert [start(tmp_path, tasks, f"--attempts={tmp_path}/attempts").wait() for _ in range(2)] == [75, 0]
+    (tmp_path / "code/loss.py").write_text(
+        "import os, torch\n"
+        "def loss(o, y, culprit):\n"
+        "    if 'BROKEN' in os.environ: raise RuntimeError('CUDA error: device-side assert')\n"
+        "    if culprit: os.environ['BROKEN'] = 'as a card reports it, to the next caller'\n"
+        "    return torch.nn.functional.cross_entropy(o, y)"
+    )
+    data, own = pack(tmp_path), {"own_code": {"loss": tmp_path / "code"}}
+    tasks = [
+        task_for(tmp_path / n, data, "mlp", loss="loss.py:loss", loss_args={"culprit": n == "a"}) | own for n in "ab"
+    ]
+    options = (f"--attempts={tmp_path}/attempts", "--device=cpu")
+    assert [start(tmp_path, tasks, *options, at_once=2).wait() for _ in range(3)] == [75, 75, 0]
     assert "CUDA error" in (tmp_path / "a/error.txt").read_text() and RunFolder(tmp_path / "b").model.exists()
 
 

@@ -15,12 +15,14 @@ from studies import pack, read_csv, task_for
 from torch import nn
 
 from sabal.data.packed import TRAIN, VAL
+from sabal.engine.engine import Engine
+from sabal.engine.hardware import Hardware
+from sabal.engine.speedups import Speedups
 from sabal.errors import SabalError
 from sabal.evaluation.run import evaluate
 from sabal.files import read_json, write_json
 from sabal.jobs import explain
 from sabal.models.dense import Linear
-from sabal.models.devices import Device, precision_for_card
 from sabal.models.model_file import load_classifier
 from sabal.models.strong import StrongNet
 from sabal.project import PROJECT
@@ -109,30 +111,9 @@ def test_half_precision_learns_and_saves_full_precision(tmp_path, precision):
     assert {p.dtype for p in load_classifier(tmp_path / "run/model.safetensors").parameters()} == {torch.float32}
 
 
-def test_precision_suits_the_card():
-    assert [precision_for_card(card) for card in [(6, 0), (7, 0), (8, 0), (9, 0)]] == ["fp32", "fp16", "bf16", "bf16"]
-
-
 def test_full_gpu_gets_advice():
     cause = explain(torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB"))
     assert "Halve batch_size" in cause and "2.00 GiB" in cause and "Traceback" not in cause
-
-
-def test_compiled_network_trains_alike_whatever_torch_cannot_compile_in_it(tmp_path, device):
-    (tmp_path / "code").mkdir()
-    (tmp_path / "code/net.py").write_text(
-        "import torch, zlib\n"
-        "class Net(torch.nn.Linear):\n"
-        "    def __init__(self): super().__init__(144, 3)\n"
-        "    def forward(self, x): return super().forward(x.flatten(1)) * (zlib.crc32(x.cpu().numpy().tobytes()) > 0)"
-    )
-    data = pack(tmp_path)
-    for name in ("plain", "compiled"):
-        task = task_for(tmp_path / f"{name}-run", data, "mlp", model="net.py:Net", compile=name == "compiled")
-        train(task | {"own_code": {"model": tmp_path / "code"}, "device": device}, 1, Requests())
-    plain, compiled = (read_json(tmp_path / f"{name}-run/run.json") for name in ("plain", "compiled"))
-    assert compiled["epochs"] == [pytest.approx(epoch, rel=1e-3) for epoch in plain["epochs"]]
-    assert compiled["allocations"][0]["compiled"] and any((tmp_path / "compiled").rglob("*.py"))
 
 
 @pytest.mark.parametrize("shape", [(3, 5, 3), (28, 28, 1), (57, 90, 3), (150, 200, 1)])
@@ -190,7 +171,9 @@ def test_augmentation_is_a_shift_and_a_mirror_of_each_image(height, width, chann
 
 def test_epoch_can_be_entered_at_any_batch(tmp_path):
     data = pack(tmp_path, (64, 64, 3), count=200)
-    batches = Session(task_for(tmp_path, data, "mlp", batch_size=7), data, Device("cpu"), Requests()).train
+    batches = Session(
+        task_for(tmp_path, data, "mlp", batch_size=7), data, Engine(Hardware.of("cpu"), Speedups(True), 1), Requests()
+    ).train
     whole = list(batches.shuffled((0, 0), Augmentation(True, 2), 0))
     assert sum(len(labels) for _, labels in whole) == batches.count and len(whole) == batches.per_epoch
     for skip in range(len(whole) + 1):

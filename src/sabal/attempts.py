@@ -6,6 +6,7 @@ from pathlib import Path
 from sabal.errors import SabalError
 
 TRIES_WITHOUT_PROGRESS = 2
+_APART = "one task at a time"
 
 
 @dataclass(frozen=True)
@@ -22,9 +23,19 @@ class Attempts:
     def settle(self, task: str) -> None:
         self._note(f"settled {task}")
 
+    @property
+    def are_apart(self) -> bool:
+        return _APART in self.lines()
+
+    def part(self) -> None:
+        """From now on the job's tasks do not take turns. What they lost together is held against none of them."""
+        if not self.are_apart:
+            self._note(_APART)
+
     def start(self, task: str, progress: object) -> None:
         line = f"started {task} at {progress}"
-        if self.lines().count(line) >= TRIES_WITHOUT_PROGRESS:
+        lines = self.lines()
+        if lines[lines.index(_APART) if _APART in lines else 0 :].count(line) >= TRIES_WITHOUT_PROGRESS:
             raise SabalError(
                 "its job died twice without saving any progress, which usually means that memory ran out. "
                 "Lower batch_size or the image size, or on a cluster raise mem_mb or runtime in the profile."

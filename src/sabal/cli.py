@@ -118,12 +118,15 @@ def predict(
     with _one_message():
         file = _find(model)
         with for_good():
-            from sabal.models.devices import choose_device
+            from sabal.engine.hardware import claim_hardware
+            from sabal.models.inference import Inference
             from sabal.models.model_file import load_classifier
             from sabal.models.predictor import Predictor
 
-        device = choose_device(os.environ.get("SABAL_DEVICE", "auto"), available_cores())
-        predictions = Predictor(device.place(load_classifier(file, trust_code))).predict(*paths)
+        hardware = claim_hardware(os.environ.get("SABAL_DEVICE", "auto"))
+        inference = Inference.on(hardware, load_classifier(file, trust_code), available_cores())
+        inference.engine.activate()
+        predictions = Predictor(inference).predict(*paths)
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     writer = csv.writer(sys.stdout, lineterminator="\n")
     writer.writerow(["file", "predicted", "confidence"])

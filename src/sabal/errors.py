@@ -20,6 +20,14 @@ class ConfigError(SabalError):
         self.place = place
 
 
+class Diverged(SabalError):
+    """The loss or the weights stopped being finite."""
+
+
+class NeedsNewProcess(Exception):
+    """The card cannot be used from this process any more, through no fault of the task."""
+
+
 class Interrupted(Exception):
     """The job was told to stop, and has saved its progress."""
 

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from sabal.attempts import Attempts
-from sabal.errors import OWN_CODE_FOLDER, ConfigError, Interrupted, SabalError
+from sabal.errors import OWN_CODE_FOLDER, ConfigError, Interrupted, NeedsNewProcess, SabalError
 from sabal.files import read_json, write_json, write_text
 from sabal.progress import log, log_to_terminal, logging_to
 
@@ -59,20 +59,25 @@ def run_job(
             log.info(f"{task['name']}: interrupted")
             raise Interrupted from None
         except Exception as error:
+            loses_card = "CUDA error" in str(error) and not isinstance(error, SabalError)
+            # A card reports an error late, to whichever run calls it next. Alone, the run at fault will meet it again.
+            if isinstance(error, NeedsNewProcess) or (loses_card and at_once > 1):
+                attempts.part()
+                sys.exit(EXIT_INTERRUPTED)
             cause = explain(error)
             log.error(f"{task['name']} failed: {cause}")
             with suppress(OSError):
                 write_text(error_file, cause)
                 if isinstance(error, ConfigError):  # for the controller, which knows the config's lines
                     write_json(error_file.with_suffix(".place"), error.place)
-            if "CUDA error" in str(error) and not isinstance(error, SabalError):
+            if loses_card:
                 attempts.settle(task["name"])
                 sys.exit(EXIT_INTERRUPTED)  # the card is lost to this process; the other tasks get a new one
         attempts.settle(task["name"])
 
     job = read_json(options.job)
     tasks = [task for task in job["tasks"] if not attempts.is_settled(task["name"])]
-    at_once = min(job.get("at_once", 1), len(tasks))
+    at_once = 1 if attempts.are_apart else min(job.get("at_once", 1), len(tasks))
     place = {"device": options.device, "ranks": max(1, options.gpus), "at_once": at_once}
     with logging_to(options.log):
         try:

@@ -1,6 +1,7 @@
 """What jobs ask for, and which runs share one. These are rough guesses; no result depends on them."""
 
 import math
+from collections import defaultdict
 from dataclasses import dataclass
 
 from sabal.study.architectures import is_plain_arithmetic
@@ -52,6 +53,16 @@ def local_batches(runs: list[PlannedRun], on_gpu: bool, cores: int) -> list[Batc
     return [Batch(small[start::jobs], threads=1) for start in range(jobs)] + [Batch(large)] * bool(large)
 
 
+def operations_alike(batch: Batch) -> list[float]:
+    """For each run, those of the job's runs that would share its compiled kernels. Taking turns rules that out."""
+    names = {"model", "model_args", "batch_size", "start_size", "precision", "freeze", "gpu_speedups", "compile"}
+    kinds = [repr((run.settings.model_dump(include=names), run.facts.shape, run.facts.classes)) for run in batch.runs]
+    totals: dict[str, float] = defaultdict(float)
+    for kind, run in zip(kinds, batch.runs, strict=True):
+        totals[kind] += _steps(run) * operations_per_step(run.settings, run.facts.shape)
+    return [totals[kind] if batch.at_once == 1 else 0 for kind in kinds]
+
+
 def inference_wants_gpu(work: list[tuple[PlannedRun, int]]) -> bool:
     """For some runs, each with a number of images."""
     operations = 0.0
@@ -99,7 +110,9 @@ def _packed(runs: list[PlannedRun], on_gpu: bool, most_seconds: float) -> list[l
 
 
 def _training_seconds(run: PlannedRun, on_gpu: bool) -> float:
-    settings = run.settings
-    steps = (settings.epochs or 1) * run.facts.train_images / (settings.batch_size or 1)
-    arithmetic = operations_per_step(settings, run.facts.shape) / (_GPU_RATE if on_gpu else _CPU_RATE)
-    return 0.3 + steps * (_SECONDS_PER_STEP + arithmetic)
+    arithmetic = operations_per_step(run.settings, run.facts.shape) / (_GPU_RATE if on_gpu else _CPU_RATE)
+    return 0.3 + _steps(run) * (_SECONDS_PER_STEP + arithmetic)
+
+
+def _steps(run: PlannedRun) -> float:
+    return (run.settings.epochs or 1) * run.facts.train_images / (run.settings.batch_size or 1)

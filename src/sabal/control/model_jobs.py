@@ -32,7 +32,10 @@ class ModelJobs:
         return [
             self._jobs.add(
                 "train",
-                [self._train_task(run) | {"count": next(counts)} for run in batch.runs],
+                [
+                    self._train_task(run) | {"count": next(counts), "operations_alike": operations}
+                    for run, operations in zip(batch.runs, resources.operations_alike(batch), strict=True)
+                ],
                 _memory_mb(batch.runs),
                 gpu_for=[run.data.description for run in batch.runs if self._gpus],
                 threads=batch.threads,

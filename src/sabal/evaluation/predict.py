@@ -3,9 +3,10 @@
 from functools import lru_cache
 from pathlib import Path
 
+from sabal.engine.hardware import claim_hardware
 from sabal.files import read_json, write_csv
 from sabal.jobs import Task
-from sabal.models.devices import choose_device
+from sabal.models.inference import Inference
 from sabal.models.model_file import load_classifier
 from sabal.models.predictor import Predictor
 from sabal.progress import log
@@ -29,4 +30,6 @@ def predict(task: Task, threads: int) -> None:
 
 @lru_cache(maxsize=1)
 def _predictor(model: Path, device: str, threads: int) -> Predictor:
-    return Predictor(choose_device(device, threads).place(load_classifier(model, trust_code=True)))
+    inference = Inference.on(claim_hardware(device), load_classifier(model, trust_code=True), threads)
+    inference.engine.activate()
+    return Predictor(inference)

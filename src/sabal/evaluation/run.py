@@ -9,14 +9,13 @@ from numpy.typing import NDArray
 
 from sabal.data.folds import with_fold
 from sabal.data.packed import TEST, VAL, Packed, Rows
+from sabal.engine.hardware import claim_hardware
 from sabal.errors import SabalError
 from sabal.evaluation.layers import list_layers
 from sabal.evaluation.mistakes import confident_mistakes
 from sabal.files import file_sha256, read_json, replacing, write_csv, write_json
 from sabal.jobs import Task
-from sabal.models.classifier import Classifier
-from sabal.models.devices import choose_device
-from sabal.models.inference import answers
+from sabal.models.inference import Inference
 from sabal.models.model_file import load_classifier
 from sabal.models.provenance import describe_allocation
 from sabal.progress import log
@@ -35,15 +34,15 @@ def evaluate(task: Task, threads: int) -> None:
     started = time.perf_counter()
     identity = read_json(run.record)["identity"]
     data = with_fold(Packed.open(Path(task["data"])), identity["fold"])
-    device = choose_device(task["device"], threads)
-    classifier = device.place(load_classifier(run.model, trust_code=True))
+    inference = Inference.on(claim_hardware(task["device"]), load_classifier(run.model, trust_code=True), threads)
+    classifier, engine = inference.classifier, inference.engine.activate()
 
     evaluation: dict[str, Any] = {"key": task["key"], "val": None, "test": None}
     arrays: dict[str, Any] = {}
     for name, split, wanted in (("val", VAL, identity["settings"]["holdout"]), ("test", TEST, not identity["fold"])):
         if wanted:
             rows = data.rows(split)
-            probabilities, from_one_view = answers(classifier, data.images, rows)
+            probabilities, from_one_view = inference.answers(data.images, rows)
             if not np.isfinite(probabilities).all():
                 raise SabalError("the model's outputs are not finite; try an lr ten times smaller")
             arrays |= {f"{name}_rows": rows, name: probabilities}
@@ -52,12 +51,12 @@ def evaluate(task: Task, threads: int) -> None:
     seconds = time.perf_counter() - started
     if evaluation["test"]:
         _write_predictions(run.predictions, data, arrays["test_rows"], arrays["test"])
-        evaluation |= _details(classifier, data, arrays["test_rows"], arrays["test"])
+        evaluation |= _details(inference, data, arrays["test_rows"], arrays["test"])
     with replacing(run.probabilities) as partial:
         np.savez(partial, **arrays)
     evaluation |= {
         "weights_sha256": file_sha256(run.model),
-        "allocation": describe_allocation(device, time.perf_counter() - started),
+        "allocation": describe_allocation(engine, time.perf_counter() - started),
         "scoring_seconds": seconds,
         "views": classifier.spec.view_count,
         "parameters": sum(parameter.numel() for parameter in classifier.parameters()),
@@ -77,10 +76,10 @@ def _write_predictions(file: Path, data: Packed, rows: Rows, probabilities: NDAr
     )
 
 
-def _details(classifier: Classifier, data: Packed, rows: Rows, probabilities: NDArray[np.float32]) -> dict[str, Any]:
+def _details(inference: Inference, data: Packed, rows: Rows, probabilities: NDArray[np.float32]) -> dict[str, Any]:
     return {
         "ranking": ranking(data.labels[rows], probabilities),
         "calibration": calibration(data.labels[rows], probabilities),
-        "mistakes": confident_mistakes(classifier, data, rows, probabilities),
-        "layers": list_layers(classifier),
+        "mistakes": confident_mistakes(inference, data, rows, probabilities),
+        "layers": list_layers(inference.classifier),
     }

@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from sabal.engine.engine import Engine
 from sabal.models.networks import build_network
 from sabal.study.architectures import shrink_factors
 
@@ -25,6 +26,8 @@ class ModelSpec:
     code: dict[str, str] = field(default_factory=dict)  # the source of a user's own network
     views: list[list[int]] = field(default_factory=list)  # mirror images to average in, by their flipped dimensions
     view_shift: int = 0  # each view is also averaged in after a move of this many pixels, both ways along the diagonal
+    sure_lead: float | None = None  # an image whose likeliest class leads the next by this much needs no other view
+    gpu_speedups: bool = False
 
     @property
     def view_count(self) -> int:
@@ -78,18 +81,42 @@ class Classifier(nn.Module):
         shape = (len(spec.mean), height, width)
         self.network = build_network(spec.model, shape, spec.outputs, spec.code, **spec.model_args)
 
+    def placed(self, engine: Engine) -> "Classifier":
+        engine.place(self.network)
+        self.scaling.to(engine.device).memory_format = engine.memory_format
+        return self
+
     def forward(self, images: Tensor) -> Tensor:
         """Each class's probability, for uint8 images of N × height × width × channels."""
-        return self.by_view(images).mean(0)
+        return self.answers(images)[0]
 
-    def by_view(self, images: Tensor) -> Tensor:
-        """The probabilities that are averaged, with those for the images as they are first."""
-        inputs = self.scaling(self.shrink(images))
+    def answers(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        """The probabilities, and those from each image as it is, without its other views."""
+        pixels = self.shrink(images)
+        first = self._probabilities(self.scaling(pixels))
+        if self.spec.view_count == 1:
+            return first, first
+        if self.spec.sure_lead is None:
+            return self._over_views(pixels, first), first
+        best, second = first.topk(2).values.unbind(1)
+        is_unsure = best - second < self.spec.sure_lead
+        if torch.compiler.is_exporting():  # the same answers, with no size that depends on them
+            return torch.where(is_unsure[:, None], self._over_views(pixels, first), first), first
+        [unsure] = is_unsure.nonzero(as_tuple=True)
+        if len(unsure) == 0:
+            return first, first
+        return first.index_copy(0, unsure, self._over_views(pixels[unsure], first[unsure])), first
+
+    def _over_views(self, pixels: Tensor, first: Tensor) -> Tensor:
+        inputs = self.scaling(pixels)
         views = [inputs, *(inputs.flip(dimensions) for dimensions in self.spec.views)]
         if by := self.spec.view_shift:
             moves = ((by, -by, by, -by), (-by, by, -by, by))
             views += [nn.functional.pad(view, move, "replicate") for view in views for move in moves]
-        return torch.stack([class_scores(self.network(view)).softmax(1) for view in views])
+        return torch.stack([first, *map(self._probabilities, views[1:])]).mean(0)
+
+    def _probabilities(self, inputs: Tensor) -> Tensor:
+        return class_scores(self.network(inputs).float()).softmax(1)
 
 
 def class_scores(outputs: Tensor) -> Tensor:

@@ -1,35 +1,48 @@
-"""Running a classifier over many images."""
-
-from collections.abc import Sequence
+"""A classifier's answers for many images."""
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from sabal.engine.engine import Engine
+from sabal.engine.hardware import Hardware
+from sabal.engine.scoring import Scorer
+from sabal.engine.speedups import for_scoring
 from sabal.models.classifier import Classifier
 
 
-def batch_size_for(shape: Sequence[int]) -> int:
-    """Small enough that a batch's activations stay near the processor's cache."""
-    return max(16, min(256, 2**20 // (shape[0] * shape[1])))
+def scoring_engine(hardware: Hardware, classifier: Classifier, threads: int) -> Engine:
+    return Engine(hardware, for_scoring(hardware, classifier.spec.gpu_speedups, bool(classifier.spec.code)), threads)
 
 
-def probabilities(classifier: Classifier, images: NDArray[np.uint8], rows: NDArray[np.intp]) -> NDArray[np.float32]:
-    return answers(classifier, images, rows)[0]
+class Inference:
+    """Of a classifier that has been placed on the engine's device."""
 
+    def __init__(self, classifier: Classifier, engine: Engine) -> None:
+        self.classifier, self.engine = classifier, engine
+        self._scorer = Scorer(engine, lambda images: torch.stack(classifier.answers(images)), classifier.spec.shape)
 
-@torch.inference_mode()
-def answers(
-    classifier: Classifier, images: NDArray[np.uint8], rows: NDArray[np.intp]
-) -> tuple[NDArray[np.float32], NDArray[np.int64]]:
-    """The probabilities, and the class that the first view alone gives. Always in evaluation mode and in fp32."""
-    classifier.eval()
-    device = classifier.scaling.mean.device
-    result = np.empty((len(rows), len(classifier.spec.classes)), np.float32)
-    from_one_view = np.empty(len(rows), np.int64)
-    size = batch_size_for(classifier.spec.shape)
-    for start in range(0, len(rows), size):
-        part = slice(start, start + size)
-        views = classifier.by_view(torch.from_numpy(images[rows[part]]).to(device))
-        result[part], from_one_view[part] = views.mean(0).cpu().numpy(), views[0].argmax(1).cpu().numpy()
-    return result, from_one_view
+    @classmethod
+    def on(cls, hardware: Hardware, classifier: Classifier, threads: int) -> "Inference":
+        engine = scoring_engine(hardware, classifier, threads)
+        return cls(classifier.placed(engine), engine)
+
+    @property
+    def batch_size(self) -> int:
+        return self._scorer.batch_size
+
+    def probabilities(self, images: NDArray[np.uint8], rows: NDArray[np.intp]) -> NDArray[np.float32]:
+        return self.answers(images, rows)[0]
+
+    def answers(
+        self, images: NDArray[np.uint8], rows: NDArray[np.intp]
+    ) -> tuple[NDArray[np.float32], NDArray[np.int64]]:
+        """The probabilities, and the class that the image alone gives, without its other views."""
+        self.classifier.eval()
+        result = np.empty((len(rows), len(self.classifier.spec.classes)), np.float32)
+        from_one_view = np.empty(len(rows), np.int64)
+        done = 0
+        for averaged, first in self._scorer.batches(images, rows):
+            part = slice(done, done := done + len(first))
+            result[part], from_one_view[part] = averaged, first.argmax(1)
+        return result, from_one_view

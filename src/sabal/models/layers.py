@@ -10,7 +10,7 @@ class Flatten(nn.Flatten):
     """Hands the gradient back in the maps' own memory layout. A mixture of two slows the layers before it."""
 
     def forward(self, maps: Tensor) -> Tensor:
-        if maps.requires_grad and not maps.is_contiguous():
+        if maps.requires_grad and not maps.is_contiguous() and not torch.compiler.is_compiling():
             maps.register_hook(lambda gradient: gradient.contiguous(memory_format=torch.channels_last))
         return super().forward(maps)
 

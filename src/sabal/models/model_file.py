@@ -12,7 +12,7 @@ from sabal.errors import SabalError
 from sabal.models.classifier import Classifier, ModelSpec
 from sabal.trust import is_trusted
 
-FORMAT = 2  # 1 has no `view_shift`
+FORMAT = 3  # 1 has no `view_shift`, and 2 no `sure_lead` or `gpu_speedups`
 
 
 def serialise(classifier: Classifier) -> bytes:

@@ -1,11 +1,13 @@
 """Labelling image files with a trained model."""
 
+import math
 import os
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -14,13 +16,15 @@ from numpy.typing import NDArray
 from sabal.data.decoding import Decoded, Preparation, Unreadable, decode
 from sabal.data.depth import widest
 from sabal.data.items import Location
+from sabal.engine.hardware import Hardware
 from sabal.errors import SabalError
-from sabal.models.classifier import Classifier
-from sabal.models.inference import batch_size_for, probabilities
+from sabal.models.inference import Inference
 from sabal.models.model_file import load_classifier
 from sabal.parallel import ordered_map
 from sabal.study.listing import list_folder
 from sabal.study.lookup import find_model
+
+Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
@@ -35,15 +39,17 @@ class Prediction:
 
 
 class Predictor:
-    def __init__(self, classifier: Classifier) -> None:
-        self.classifier = classifier
+    def __init__(self, inference: Inference) -> None:
+        self._inference = inference
+        self.classifier = classifier = inference.classifier
         self.classes = classifier.spec.classes
         height, width, channels = classifier.spec.shape
         self._preparation = Preparation(height, width, channels, classifier.spec.ranges)
 
     @classmethod
     def open(cls, model: str | os.PathLike[str], device: str, trust_code: bool) -> "Predictor":
-        return cls(load_classifier(find_model(os.fspath(model)), trust_code).to(device))
+        classifier = load_classifier(find_model(os.fspath(model)), trust_code)
+        return cls(Inference.on(Hardware.of(device), classifier, torch.get_num_threads()))
 
     def predict(self, *paths: str | os.PathLike[str] | list[str] | list[Path]) -> Iterator[Prediction]:
         """For each file, and each image in each folder and below it, in order."""
@@ -68,15 +74,13 @@ class Predictor:
 
     def label(self, files: Iterable[str]) -> Iterator[Prediction]:
         """Decodes one batch while the network works on another. Pillow's decoders run in parallel in threads."""
-        size, threads = batch_size_for(self.classifier.spec.shape), torch.get_num_threads()
-        remaining = iter(files)
-        batches = iter(lambda: list(islice(remaining, size)), [])
+        size, threads = self._inference.batch_size, self._inference.engine.threads
+        share = math.ceil(size / threads)
         with ThreadPoolExecutor(threads) as pool:
-            for batch in ordered_map(
-                pool, lambda names: [(name, self._read(name)) for name in names], batches, threads
-            ):
+            decoded = ordered_map(pool, self._read_all, _in_lists(files, share), ahead=2 * threads)
+            for batch in _in_lists(chain.from_iterable(decoded), size):
                 pixels = np.array([image.pixels for _, image in batch if isinstance(image, Decoded)])
-                rows = iter(probabilities(self.classifier, pixels, np.arange(len(pixels))).tolist())
+                rows = iter(self._inference.probabilities(pixels, np.arange(len(pixels))).tolist())
                 for file, image in batch:
                     if isinstance(image, str):
                         yield Prediction(file, None, None, {}, image)
@@ -84,6 +88,9 @@ class Predictor:
                         shares = dict(zip(self.classes, next(rows), strict=True))
                         best = max(shares, key=shares.__getitem__)
                         yield Prediction(file, best, shares[best], shares, image.note)
+
+    def _read_all(self, files: list[str]) -> list[tuple[str, Decoded | str]]:
+        return [(file, self._read(file)) for file in files]
 
     def _read(self, file: str) -> Decoded | str:
         try:
@@ -96,3 +103,8 @@ class Predictor:
         if widest(known, image.ranges) != known:
             return replace(image, note="brighter or darker than any training image, and clipped")
         return image
+
+
+def _in_lists(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
+    remaining = iter(items)
+    return iter(lambda: list(islice(remaining, size)), [])

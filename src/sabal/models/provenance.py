@@ -9,14 +9,18 @@ from typing import Any
 import numpy as np
 import torch
 
+from sabal.engine.engine import Engine
 from sabal.files import read_json
-from sabal.models.devices import Device
 
 
-def describe_allocation(device: Device, seconds: float) -> dict[str, Any]:
+def describe_allocation(engine: Engine, seconds: float) -> dict[str, Any]:
     record = Path(os.environ.get("SABAL_IMAGE_RECORD", ""))
     job = os.environ.get("SLURM_JOB_ID")
-    return device.describe() | {
+    return {
+        "device": engine.device.type,
+        "hardware": engine.hardware.name,
+        "precision": engine.speedups.precision,
+        "threads": engine.threads,
         "seconds": seconds,
         "versions": {"python": platform.python_version(), "torch": str(torch.__version__), "numpy": np.__version__},
         "job": job,

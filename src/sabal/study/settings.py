@@ -45,7 +45,7 @@ class Settings(Section):
     start_size: Annotated[float, Field(ge=0.25, le=1)] = 1.0
 
     precision: Literal["fp32", "native", "bf16", "fp16"] = "fp32"
-    gpu_speedups: bool = False
+    gpu_speedups: bool = True
     compile: bool | None = None
 
 

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 _JITTER_LEVELS = 1000
+STAGES_OF_GROWTH = (0, 0.25, 0.5)  # the shares of training at which `resized` changes the size
 
 
 @dataclass(frozen=True)
@@ -51,8 +52,9 @@ class Augmentation:
 
 def resized(inputs: Tensor, start_size: float, progress: float) -> Tensor:
     """Small for the first quarter of training, halfway there for the second, and then whole."""
-    if start_size == 1 or progress >= 0.5:
+    _, halfway, whole = STAGES_OF_GROWTH
+    if start_size == 1 or progress >= whole:
         return inputs
-    share = start_size if progress < 0.25 else (1 + start_size) / 2
+    share = start_size if progress < halfway else (1 + start_size) / 2
     size = [max(1, round(share * side)) for side in inputs.shape[2:]]
     return nn.functional.interpolate(inputs, size, mode="bilinear", antialias=share < 0.5)

@@ -4,11 +4,14 @@ import io
 import time
 import zipfile
 from contextlib import suppress
+from dataclasses import asdict
 
 import torch
 
+from sabal.engine.hardware import Hardware
+from sabal.engine.speedups import Speedups
 from sabal.errors import Interrupted
-from sabal.files import write_bytes
+from sabal.files import read_json, write_bytes, write_json
 from sabal.progress import log
 from sabal.signals import Requests
 from sabal.study.folders import RunFolder
@@ -22,10 +25,26 @@ class Checkpoints:
         self._every_seconds = every_seconds
         self._due = time.monotonic() + every_seconds
 
+    def first_choices(self, hardware: Hardware, ranks: int) -> Speedups | None:
+        """The speed-ups that the run began with, if that was on the same hardware."""
+        with suppress(FileNotFoundError, ValueError):
+            saved = read_json(self._run.checkpoints / "speedups.json")
+            if saved["hardware"] == [hardware.name, ranks]:
+                return Speedups(**saved["speedups"])
+        return None
+
+    def keep_choices(self, hardware: Hardware, ranks: int, speedups: Speedups) -> None:
+        choices = {"hardware": [hardware.name, ranks], "speedups": asdict(speedups)}
+        write_json(self._run.checkpoints / "speedups.json", choices)
+
+    def discard(self) -> None:
+        for path in self._run.saved_checkpoints():
+            path.unlink(missing_ok=True)
+
     def resume(self, session: Session) -> None:
         saved = self._run.saved_checkpoints()
-        session.ranks.wait_for_all()  # so that every rank has the same list
-        for partial in self._run.checkpoints.glob(".partial-*"):
+        session.engine.ranks.wait_for_all()  # so that every rank has the same list
+        for partial in self._run.checkpoints.glob(".partial-*.pt"):
             partial.unlink(missing_ok=True)
         for path in saved:
             with suppress(FileNotFoundError):  # another rank has found it damaged
@@ -40,12 +59,14 @@ class Checkpoints:
         return self._requests.stop or self._requests.saves > self._answered
 
     def save_if_due(self, session: Session) -> None:
-        is_due, must_stop = session.ranks.any(self.is_asked_for() or time.monotonic() >= self._due, self._requests.stop)
+        is_due, must_stop = session.engine.ranks.any(
+            self.is_asked_for() or time.monotonic() >= self._due, self._requests.stop
+        )
         if not (is_due or must_stop):
             return
         self._answered = self._requests.saves
         session.history.check_finite(session.history.running.scores().loss)
-        if session.ranks.is_first:
+        if session.engine.ranks.is_first:
             self._save(session)
         self._due = time.monotonic() + self._every_seconds
         if must_stop:

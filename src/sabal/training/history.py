@@ -8,9 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sabal.errors import SabalError
+from sabal.errors import Diverged
 from sabal.models.classifier import class_scores
-from sabal.models.devices import Device
 
 _POINTS_PER_EPOCH = 20
 
@@ -27,8 +26,8 @@ def loss_and_hits(loss: Tensor, outputs: Tensor, labels: Tensor) -> Tensor:
 
 
 class Tally:
-    def __init__(self, batches: int, device: Device) -> None:
-        self.table = torch.zeros(batches, 2, device=device.kind)
+    def __init__(self, batches: int, device: torch.device) -> None:
+        self.table = torch.zeros(batches, 2, device=device)
         self.sizes: list[int] = []
 
     @property
@@ -47,7 +46,7 @@ class Tally:
 
 
 class History:
-    def __init__(self, steps_per_epoch: int, device: Device) -> None:
+    def __init__(self, steps_per_epoch: int, device: torch.device) -> None:
         self.steps_per_epoch = steps_per_epoch
         self.running = Tally(steps_per_epoch, device)
         self.ended_steps = 0
@@ -74,7 +73,7 @@ class History:
 
     def check_finite(self, *values: float) -> None:
         if not all(map(math.isfinite, values)):
-            raise SabalError(
+            raise Diverged(
                 f"the loss stopped being finite in epoch {len(self.epochs) + 1}. "
                 "The learning rate is the usual cause: try an lr ten times smaller."
             )

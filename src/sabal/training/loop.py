@@ -3,29 +3,33 @@
 from collections.abc import Iterator
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
+from sabal.engine.ranks import Step
+from sabal.engine.rehearsal import Forward
 from sabal.training.checkpoints import Checkpoints
 from sabal.training.history import Scores, Tally, loss_and_hits
 from sabal.training.monitor import Monitor
+from sabal.training.optimizer import Optimizer
 from sabal.training.session import Session
 
 
-def fit(session: Session, checkpoints: Checkpoints, monitor: Monitor) -> Iterator[None]:
-    """Yields after each step, so that the runs that share a GPU can take turns."""
-    network, criterion, optimizer = session.forward, session.loss, session.optimizer
-    history, stopping = session.history, session.stopping
-
-    @session.accelerated
+def training_step(network: Forward, criterion: nn.Module, optimizer: Optimizer) -> Step:
     def step(images: Tensor, labels: Tensor) -> Tensor:
-        with session.device.autocast():
-            outputs = network(images)
-        loss = criterion(outputs.float(), labels)
+        outputs = network(images)
+        loss = criterion(outputs, labels)
 
         optimizer.zero_grad()
         optimizer.backward(loss)
         optimizer.step()
         return loss_and_hits(loss, outputs, labels)
+
+    return step
+
+
+def fit(session: Session, step: Step, checkpoints: Checkpoints, monitor: Monitor) -> Iterator[None]:
+    """Yields after each step, so that the runs that share a GPU can take turns."""
+    network, optimizer, history, stopping = session.network, session.optimizer, session.history, session.stopping
 
     while not session.finished:
         network.train()
@@ -39,10 +43,10 @@ def fit(session: Session, checkpoints: Checkpoints, monitor: Monitor) -> Iterato
 
         validation = validate(session)
         history.end_epoch(validation)
-        stopping.update(validation, session.network)
+        stopping.update(validation, network)
         monitor.report(history)
 
-    stopping.restore_best(session.network)
+    stopping.restore_best(network)
 
 
 @torch.no_grad()
@@ -50,14 +54,16 @@ def validate(session: Session) -> Scores | None:
     if session.val is None:
         return None
 
-    @session.ranks.shared
-    def score(images: Tensor, labels: Tensor) -> Tensor:
-        with session.device.autocast():
-            outputs = session.network(images)
-        return loss_and_hits(session.criterion(outputs.float(), labels), outputs, labels)
+    engine = session.engine
+    network = engine.in_precision(session.network.eval())
 
-    session.ranks.share_buffers(session.network.eval())
-    tally = Tally(len(session.val), session.device)
+    @engine.ranks.shared
+    def score(images: Tensor, labels: Tensor) -> Tensor:
+        outputs = network(images)
+        return loss_and_hits(session.criterion(outputs, labels), outputs, labels)
+
+    engine.ranks.share_buffers(session.network)
+    tally = Tally(len(session.val), engine.device)
     for images, labels in session.val.in_order():
         tally.add(score(images, labels), labels)
     return tally.scores()

@@ -7,15 +7,16 @@ from pathlib import Path
 import torch
 
 from sabal.data.packed import TRAIN, Packed
+from sabal.engine.randomness import seed_all
 from sabal.models import library
 from sabal.models.classifier import Classifier, ModelSpec
 from sabal.models.pretrained import load_starting_weights
 from sabal.models.strong import StrongNet
 from sabal.study.architectures import is_from_library
 from sabal.study.settings import Settings
-from sabal.training.randomness import seed_all
 
 _VALUES_FOR_WHITENING = 1 << 21
+_SURE_LEAD = 0.5  # on the validation images of CIFAR-10 and Fashion-MNIST, more views changed almost no answer past it
 
 
 def initial_classifier(
@@ -26,10 +27,22 @@ def initial_classifier(
     outputs = 1 if settings.loss == "binary" else len(data.classes)
     shape, ranges = data.about["shape"], data.about["ranges"]
     seed_all(seed)
-    views = _views(settings), math.ceil((settings.shift or 0) / 2) if settings.average_shifts else 0
-    classifier = Classifier(
-        ModelSpec(settings.model, settings.model_args, data.classes, outputs, shape, mean, std, ranges, code, *views)
+    spec = ModelSpec(
+        settings.model,
+        settings.model_args,
+        data.classes,
+        outputs,
+        shape,
+        mean,
+        std,
+        ranges,
+        code,
+        views=_views(settings),
+        view_shift=math.ceil((settings.shift or 0) / 2) if settings.average_shifts else 0,
+        sure_lead=_SURE_LEAD if settings.average_shifts else None,
+        gpu_speedups=settings.gpu_speedups,
     )
+    classifier = Classifier(spec)
     if weights:
         load_starting_weights(classifier.network, settings.model, weights)
     elif isinstance(classifier.network, StrongNet):

@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from sabal.data.packed import TRAIN, VAL, Packed
+from sabal.engine.engine import Engine
+from sabal.engine.scoring import Scorer
 from sabal.errors import Interrupted, SabalError
 from sabal.files import key_of, replacing
 from sabal.models.classifier import Classifier
-from sabal.models.inference import batch_size_for
 from sabal.progress import progress
 from sabal.signals import Requests
 
@@ -49,7 +50,7 @@ class Probe(nn.Module):
 
 
 def features_of(
-    classifier: Classifier, data: Packed, folder: Path, basis: object, requests: Requests
+    classifier: Classifier, engine: Engine, data: Packed, folder: Path, basis: object, requests: Requests
 ) -> NDArray[np.float32]:
     """The last layer's input for each packed image, other than the test images. Runs with the same body share it."""
     head = _head(classifier)
@@ -61,30 +62,29 @@ def features_of(
     if not file.exists():
         with replacing(file) as partial:
             features = np.lib.format.open_memmap(partial, "w+", np.float32, (len(data.images), head.in_features))
-            _compute(classifier, head, data, features, requests)
+            _compute(classifier, engine, head, data, features, requests)
             features.flush()
     return np.asarray(np.load(file, mmap_mode="r"))
 
 
-@torch.no_grad()
 def _compute(
-    classifier: Classifier, head: nn.Linear, data: Packed, out: NDArray[np.float32], requests: Requests
+    classifier: Classifier, engine: Engine, head: nn.Linear, data: Packed, out: NDArray[np.float32], requests: Requests
 ) -> None:
-    seen: list[Tensor] = []
-    rows, size = data.rows(TRAIN, VAL), batch_size_for(classifier.spec.shape)
-    classifier.eval()
-    with (
-        head.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0])),
-        progress("features", len(rows), " images") as advance,
-    ):
-        for start in range(0, len(rows), size):
-            part = rows[start : start + size]
-            images = torch.from_numpy(data.images[part]).to(head.weight.device)
+    def features(images: Tensor) -> Tensor:
+        seen: list[Tensor] = []
+        with head.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0])):
             outputs = classifier.network(classifier.scaling(classifier.shrink(images)))
-            if len(seen) != 1 or not torch.equal(outputs, nn.functional.linear(seen[0], head.weight, head.bias)):
-                raise SabalError(_no_head(classifier))
-            out[part] = seen.pop().cpu().numpy()
-            advance(len(part))
+        if len(seen) != 1 or not torch.allclose(outputs, head(seen[0]), rtol=0, atol=0, equal_nan=True):
+            raise SabalError(_no_head(classifier))
+        return seen[0]
+
+    rows, done = data.rows(TRAIN, VAL), 0
+    classifier.eval()
+    with progress("features", len(rows), " images") as advance:
+        for batch in Scorer(engine, features, classifier.spec.shape).batches(data.images, rows):
+            out[rows[done : done + len(batch)]] = batch
+            done += len(batch)
+            advance(len(batch))
             if requests.stop:
                 raise Interrupted
 

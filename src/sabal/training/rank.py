@@ -19,19 +19,20 @@ def main(folder: Path) -> None:
 
     import torch.distributed as dist
 
-    from sabal.training.ranks import Ranks
-    from sabal.training.run import device_for, train_on
+    from sabal.engine.hardware import claim_hardware
+    from sabal.engine.ranks import Ranks
+    from sabal.training.run import train_on
 
     task = read_json(folder / "task.json")
     rank, ranks = int(os.environ["RANK"]), task["ranks"]
     if rank == 0:
         log_to_terminal()
     try:
-        device = device_for(task, task["threads"], card=rank)
-        backend = "cpu:gloo,cuda:nccl" if device.kind == "cuda" else "gloo"
+        hardware = claim_hardware(task["device"], card=rank)
+        backend = "cpu:gloo,cuda:nccl" if hardware.is_gpu else "gloo"
         dist.init_process_group(backend, (folder / "ranks").as_uri(), rank=rank, world_size=ranks)
         with suppress(Interrupted):
-            finish(train_on(device, task, requests))
+            finish(train_on(hardware, task, task["threads"], requests))
         Ranks().wait_for_all()  # so that no rank is stopped while the first one writes
         dist.destroy_process_group()
     except Exception as error:

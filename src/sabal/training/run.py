@@ -1,32 +1,31 @@
 """The train stage: one run, from its packed data to its model file."""
 
+import gc
 import shutil
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 from typing import Any, TextIO
 
-import torch._dynamo  # noqa: F401  (torch.optim imports this on first use, which is no part of a run's time)
-
 from sabal.data.folds import with_fold
-from sabal.data.packed import Packed
-from sabal.errors import Interrupted, SabalError
+from sabal.data.packed import TRAIN, Packed
+from sabal.engine.engine import Engine
+from sabal.engine.hardware import Hardware, claim_hardware
+from sabal.engine.speedups import Unusable, Workload, after_error, for_training
+from sabal.errors import Interrupted, NeedsNewProcess, SabalError
 from sabal.files import write_bytes, write_json
 from sabal.jobs import Task, finish
 from sabal.locks import Busy, acquire
 from sabal.models import library
-from sabal.models.devices import Device, choose_device
 from sabal.models.model_file import serialise
 from sabal.progress import log, logging_to
 from sabal.signals import Requests
 from sabal.study.architectures import is_from_library
-from sabal.study.cost import is_for_one_thread
 from sabal.study.folders import RunFolder
 from sabal.study.settings import Settings
 from sabal.training import torchrun
 from sabal.training.checkpoints import Checkpoints
-from sabal.training.graphs import on_own_stream
-from sabal.training.loop import fit
+from sabal.training.loop import fit, training_step
 from sabal.training.monitor import Monitor
 from sabal.training.session import Session
 
@@ -57,12 +56,7 @@ def train_in_turns(task: Task, threads: int, requests: Requests) -> Iterator[Non
         elif task["ranks"] > 1 and not task["identity"]["settings"]["freeze"]:
             torchrun.launch(task, threads, requests)
         else:
-            device = device_for(task, threads)
-            steps = train_on(device, task, requests)
-            for _ in on_own_stream(steps) if device.is_tuned_gpu else steps:
-                yield
-                if task["at_once"] > 1 and device.kind == "cpu":  # another run has had its turn
-                    device.activate()
+            yield from train_on(claim_hardware(task["device"]), task, threads, requests)
         shutil.rmtree(run.checkpoints, ignore_errors=True)
     if requests.stop:
         raise Interrupted
@@ -76,31 +70,53 @@ def _lock(name: str, run: RunFolder) -> TextIO:
         return acquire(run.path / ".lock", _SECONDS_FOR_TWIN)
 
 
-def device_for(task: Task, threads: int, card: int = 0) -> Device:
+def train_on(hardware: Hardware, task: Task, threads: int, requests: Requests) -> Iterator[None]:
+    """When a speed-up fails, the run is built anew without it, so that nothing of the failure is left."""
     settings = Settings.model_validate(task["identity"]["settings"])
-    is_tiny = is_for_one_thread(settings, Packed.open(Path(task["data"])).about["shape"])
-    device = choose_device(task["device"], threads, settings.precision, settings.gpu_speedups, card)
-    return device.for_tiny_steps() if is_tiny else device
+    if is_from_library(settings.model):
+        library.describe(settings.model)  # imports timm, which is no part of the run's time
+    data = with_fold(Packed.open(Path(task["data"])), task["identity"]["fold"])
+    checkpoints = Checkpoints(task["name"], RunFolder(Path(task["run"])), requests, task["checkpoint_seconds"])
+    ranks = 1 if settings.freeze else task["ranks"]
+    steps = round((settings.epochs or 1) * len(data.rows(TRAIN)) / (settings.batch_size or 1))
+    work = Workload(data.about["shape"], steps, ranks, task["operations_alike"])
+    speedups = checkpoints.first_choices(hardware, ranks) or for_training(hardware, settings, work)
+    checkpoints.keep_choices(hardware, ranks, speedups)
+    while True:
+        with Engine(hardware, speedups, threads).training() as engine:
+            try:
+                yield from _train(engine, task, data, checkpoints, requests)
+                return
+            except Exception as error:
+                if (fewer := after_error(speedups, error)) is None:
+                    raise
+                log.warning(f"{task['name']}: {fewer.dropped[-1]}")
+                if fewer.precision != speedups.precision:
+                    checkpoints.discard()
+                checkpoints.keep_choices(hardware, ranks, speedups := fewer)
+                if isinstance(error, Unusable) and error.spoils_process:
+                    raise NeedsNewProcess from None
+        gc.collect()  # the card's memory, which the last try's objects may hold
 
 
-def train_on(device: Device, task: Task, requests: Requests) -> Iterator[None]:
+def _train(engine: Engine, task: Task, data: Packed, checkpoints: Checkpoints, requests: Requests) -> Iterator[None]:
     run = RunFolder(Path(task["run"]))
-    if is_from_library(model := task["identity"]["settings"]["model"]):
-        library.describe(model)  # imports timm, which is no part of the run's time
-    session = Session(task, with_fold(Packed.open(Path(task["data"])), task["identity"]["fold"]), device, requests)
-    checkpoints = Checkpoints(task["name"], run, requests, task["checkpoint_seconds"])
+    session = Session(task, data, engine, requests)
+    step = session.accelerated(training_step, Path(task["compiled"]))
     checkpoints.resume(session)
-    curves = run.tensorboard if session.ranks.is_first else None
+    curves = run.tensorboard if engine.ranks.is_first else None
     with closing(Monitor(task["name"], curves, session.history, session.total_steps)) as monitor:
-        yield from fit(session, checkpoints, monitor)
+        for _ in fit(session, step, checkpoints, monitor):
+            yield
+            if task["at_once"] > 1:
+                engine.take_turn()
         allocations = session.allocations()
-    if session.ranks.is_first:
+    session.check_finite()
+    if engine.ranks.is_first:
         _store(task, run, session, allocations)
 
 
 def _store(task: Task, run: RunFolder, session: Session, allocations: list[dict[str, Any]]) -> None:
-    session.history.check_finite(*(weights.detach().sum().item() for weights in session.network.parameters()))
-
     seconds = sum(allocation["seconds"] for allocation in allocations)
     record = {
         "format": 1,

@@ -27,13 +27,16 @@ class Ranks:
         # This also stops torch from regrouping the sums after one step, which a resumed run would do at another.
         return DistributedDataParallel(module, find_unused_parameters=True)
 
+    def part_of(self, batch: Tensor) -> Tensor:
+        """Batch norm needs two images, so each rank takes all of a batch that is too small to give it two."""
+        return batch.tensor_split(self.count)[self.number] if len(batch) >= 2 * self.count else batch
+
     def shared(self, step: Step) -> Step:
         """Gives each rank a part of the batch, and every rank the scores of the whole."""
 
         def on_part(images: Tensor, labels: Tensor) -> Tensor:
             size = len(labels)
-            if size >= 2 * self.count:  # batch norm needs two images, so each rank takes all of a smaller batch
-                images, labels = (whole.tensor_split(self.count)[self.number] for whole in (images, labels))
+            images, labels = self.part_of(images), self.part_of(labels)
             self._weight = self.count * len(labels) / size if len(labels) < size else 1.0
             scores = step(images, labels)
             scores[0] *= self._weight / self.count

@@ -1,0 +1,63 @@
+"""A study's stages in this process, where Snakemake and the jobs' imports are not what is measured or tested."""
+
+import runpy
+import time
+from collections import Counter
+from contextlib import chdir
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from harness import timed
+
+from sabal.control.controller import Controller
+from sabal.control.job_files import JOBS
+from sabal.data.preprocess import preprocess
+from sabal.evaluation.predict import predict
+from sabal.evaluation.run import evaluate
+from sabal.files import read_json
+from sabal.jobs import run_job
+from sabal.project import PROJECT
+from sabal.report.publish import publish
+from sabal.report.run import report
+from sabal.signals import Requests
+from sabal.study.study import Study
+from sabal.training.run import train_in_turns
+
+STAGES = {each.__name__: each for each in (preprocess, evaluate, predict, report)}
+STAGES["download"] = runpy.run_path(PROJECT / "scripts/download.py")["perform"]
+STAGES["train"] = partial(train_in_turns, requests=Requests())
+
+
+@dataclass(frozen=True)
+class Outcome:
+    succeeded: bool
+    seconds: Counter[str]  # by stage
+
+
+def run_study(folder: Path, config: str, device: str = "cpu", threads: int = 1, cold: bool = False) -> Outcome:
+    """With `cold`, each job has a process of its own, as under Snakemake."""
+    (folder / "config.yaml").write_text(config, encoding="utf-8")
+    done: set[str] = set()
+    seconds: Counter[str] = Counter()
+
+    def perform(jobs: list[str]) -> None:
+        for name in (job for job in jobs if job not in done):
+            job, stage = read_json(file := JOBS / f"{name}.json"), name.partition("-")[0]
+            perform(job["after"])
+            arguments, started = [str(file), f"--threads={threads}", f"--device={device}"], time.perf_counter()
+            if cold:
+                timed(*job["command"], *arguments, cwd=Path.cwd())
+            else:
+                run_job(None, STAGES[stage], arguments=arguments)
+            seconds[stage] += time.perf_counter() - started
+            done.add(name)
+
+    with chdir(folder):
+        controller = Controller(Study.load(Path("config.yaml")), False, False, False, cores=1)
+        with controller.lock:
+            perform(controller.preprocess_jobs)
+            perform(controller.weights_jobs)
+            perform(controller.search_jobs)
+            perform(controller.ending.jobs)
+        return Outcome(publish(controller.ending.folder, Path("results")), seconds)

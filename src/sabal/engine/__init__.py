@@ -1,0 +1,1 @@
+"""How a step is run: device, precision, memory layout, graphs, compilation and ranks."""
