@@ -39,7 +39,7 @@ endef
 	$(call install,.controller,$<)
 
 schema: setup
-	$(BIN)/python -c 'import json; from sabal.study.config import Config; print(json.dumps(Config.model_json_schema(), indent=1))' > config.schema.json
+	$(BIN)/python -c 'import json; from sabal.config.schema import Config; print(json.dumps(Config.model_json_schema(), indent=1))' > config.schema.json
 
 # Needs uv. The CUDA libraries are left to torch, whose builds each name their own.
 lock:

@@ -17,10 +17,10 @@ from cleanlab.filter import find_label_issues
 from harness import SNAKEMAKE, timed, verdict
 from planting import with_copies, with_wrong_labels
 
-from sabal.data.duplicates import find_duplicates
-from sabal.data.packed import TEST, Packed
+from sabal.data.duplicates.search import find_duplicates
+from sabal.data.packed import TEST, Dataset
 from sabal.data.splits import fingerprints, units_of
-from sabal.jobs import available_cores
+from sabal.runtime.jobs import available_cores
 from sabal.statistics.suspects import Opinions
 
 COPIES = {"cifar10": 1200, "leaves": 300}
@@ -36,7 +36,7 @@ def run(study: Path, datasets: dict, experiments: dict) -> list[dict[str, str]]:
         return list(csv.DictReader(summary))
 
 
-def duplicates_found(name: str, data: Packed) -> bool:
+def duplicates_found(name: str, data: Dataset) -> bool:
     """A pair is right if planting made it, or if the images that it comes from were a pair already."""
     images, planted = with_copies(data.images, COPIES[name], SEED)
     found = {pair[:2] for pair in find_duplicates(images, fingerprints(images))}
@@ -48,7 +48,7 @@ def duplicates_found(name: str, data: Packed) -> bool:
     return recall >= 0.95 and precision >= 0.9
 
 
-def wrong_labels_found(name: str, data: Packed, study: Path) -> bool:
+def wrong_labels_found(name: str, data: Dataset, study: Path) -> bool:
     given = with_wrong_labels(data.labels, WRONG, SEED)
     parts = {"train": data.splits != TEST, "test": data.splits == TEST}
     if not (file := study / f"{name}.npz").exists():
@@ -86,7 +86,7 @@ def main(leaves: Path, study: Path) -> None:
     datasets = {"cifar10": {"source": "cifar10"}, "mnist": {"source": "mnist"}}
     datasets["leaves"] = {"source": str(leaves / "leaf"), "labels": table, "size": [128, 256]}
     rows = run(study, datasets, {"e": {"recipe": "fast", "epochs": 0.1}})
-    packed = {row["dataset"]: Packed.open(study / row["data_dir"]) for row in rows}
+    packed = {row["dataset"]: Dataset.open(study / row["data_dir"]) for row in rows}
     for name, data in packed.items():
         pairs = np.array([pair[:2] for pair in data.duplicates()], int).reshape(-1, 2)
         across = pairs[(data.splits[pairs] == TEST).sum(1) == 1]

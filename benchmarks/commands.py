@@ -19,7 +19,7 @@ import numpy as np
 from harness import measure, timed, verdict
 from PIL import Image
 
-from sabal.data.packed import Packed
+from sabal.data.packed import Dataset
 
 SABAL = Path(sys.executable).with_name("sabal")
 
@@ -46,7 +46,7 @@ def variant(image: Image.Image, number: int) -> Image.Image:
 
 
 def tenfold_arrays(study: Path) -> Path:
-    [data] = map(Packed.open, study.glob("cache/data/*"))
+    [data] = map(Dataset.open, study.glob("cache/data/*"))
     images = [variant(Image.fromarray(image.squeeze()), n) for n in range(10) for image in data.images]
     np.savez(file := study.with_suffix(".npz"), images=np.array(images), labels=np.tile(data.labels, 10))
     return file

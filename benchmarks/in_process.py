@@ -10,19 +10,19 @@ from pathlib import Path
 
 from harness import timed
 
-from sabal.control.controller import Controller
-from sabal.control.job_files import JOBS
-from sabal.data.preprocess import preprocess
-from sabal.evaluation.predict import predict
-from sabal.evaluation.run import evaluate
+from sabal.runtime.controller import Controller
+from sabal.runtime.job_files import JOBS
+from sabal.stages.preprocess import preprocess
+from sabal.stages.predict import predict
+from sabal.stages.evaluate import evaluate
 from sabal.files import read_json
-from sabal.jobs import run_job
+from sabal.runtime.jobs import run_job
 from sabal.project import PROJECT
-from sabal.report.publish import publish
-from sabal.report.run import report
+from sabal.stages.publish import publish
+from sabal.stages.report import report
 from sabal.signals import Requests
-from sabal.study.study import Study
-from sabal.training.run import train_in_turns
+from sabal.config.study import Study
+from sabal.stages.train import train_in_turns
 
 STAGES = {each.__name__: each for each in (preprocess, evaluate, predict, report)}
 STAGES["download"] = runpy.run_path(PROJECT / "scripts/download.py")["perform"]

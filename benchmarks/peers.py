@@ -28,7 +28,7 @@ from sabal.engine.hardware import Hardware
 from sabal.engine.speedups import Speedups
 from sabal.files import read_json
 from sabal.models.networks import build_network
-from sabal.study.settings import Settings
+from sabal.config.settings import Settings
 from sabal.training.augmentation import resized
 from sabal.training.updates import Muon
 

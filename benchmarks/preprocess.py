@@ -15,7 +15,7 @@ from PIL import Image
 from torch.utils.data import DataLoader
 from torchvision import datasets, transforms
 
-from sabal.data.preprocess import preprocess
+from sabal.stages.preprocess import preprocess
 
 CORES = len(os.sched_getaffinity(0))
 

@@ -18,7 +18,7 @@ from typing import Any
 from harness import PROJECT
 from in_process import run_study
 
-from sabal.jobs import available_cores
+from sabal.runtime.jobs import available_cores
 
 BUILT_IN = {name: {"source": name} for name in ("mnist", "fashion-mnist", "cifar10")}
 BUILT_IN["boots"] = {"source": "fashion-mnist", "classes": ["T-shirt/top", "Ankle boot"]}

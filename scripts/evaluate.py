@@ -1,10 +1,10 @@
 """Scores the saved models of a job."""
 
 from sabal.imports import for_good
-from sabal.jobs import run_job
+from sabal.runtime.jobs import run_job
 
 if __name__ == "__main__":
     with for_good():
-        from sabal.evaluation.run import evaluate
+        from sabal.stages.evaluate import evaluate
 
     run_job(__doc__, evaluate)

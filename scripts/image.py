@@ -4,8 +4,8 @@ import argparse
 import sys
 from pathlib import Path
 
-from sabal.cluster.image import prepare
-from sabal.jobs import explain
+from sabal.runtime.image import prepare
+from sabal.runtime.jobs import explain
 from sabal.progress import log, log_to_terminal, logging_to
 
 if __name__ == "__main__":

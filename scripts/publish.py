@@ -4,7 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from sabal.report.publish import publish
+from sabal.stages.publish import publish
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

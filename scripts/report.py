@@ -1,10 +1,10 @@
 """Builds the page and the summary of a plan."""
 
 from sabal.imports import for_good
-from sabal.jobs import run_job
+from sabal.runtime.jobs import run_job
 
 if __name__ == "__main__":
     with for_good():
-        from sabal.report.run import report
+        from sabal.stages.report import report
 
     run_job(__doc__, report)

@@ -3,7 +3,7 @@
 from functools import partial
 
 from sabal.imports import for_good
-from sabal.jobs import run_job
+from sabal.runtime.jobs import run_job
 from sabal.signals import Requests
 
 if __name__ == "__main__":
@@ -11,6 +11,6 @@ if __name__ == "__main__":
     requests.listen()  # before torch's import, which can outlast a warning
 
     with for_good():
-        from sabal.training.run import progress_of, train_in_turns
+        from sabal.stages.train import progress_of, train_in_turns
 
     run_job(__doc__, partial(train_in_turns, requests=requests), progress_of)

@@ -13,7 +13,7 @@ from studies import pack, task_for
 
 from sabal.files import read_json, write_json
 from sabal.project import PROJECT
-from sabal.study.folders import RunFolder
+from sabal.records.folders import RunFolder
 
 SIGNALS = (signal.SIGTERM, signal.SIGKILL, signal.SIGUSR1, "SIGKILL during a save")
 RECIPES = (

@@ -7,11 +7,11 @@ import numpy as np
 from PIL import Image
 from studies import read_csv
 
-from sabal.data.packed import Packed
-from sabal.data.preprocess import preprocess
+from sabal.data.packed import Dataset
+from sabal.stages.preprocess import preprocess
 from sabal.files import read_json
 from sabal.progress import log, logging_to
-from sabal.study.config import Labels
+from sabal.config.schema import Labels
 
 
 def pixels_for(name, shape=(8, 8, 3)):
@@ -48,7 +48,7 @@ def packed(source, labels=None, threads=1, **settings):
     (said := cache / "log").unlink(missing_ok=True)
     with logging_to(said):
         preprocess(task, threads)
-    data = Packed.open(cache / read_json(cache / "pointer"))
+    data = Dataset.open(cache / read_json(cache / "pointer"))
     vars(data)["manifest"] = {row["file"]: row for row in read_csv(data.folder / "manifest.csv")}
     vars(data)["notes"] = "\n".join(line.strip() for line in said.read_text("utf-8").splitlines() if line[:2] == "  ")
     return data

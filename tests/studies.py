@@ -15,13 +15,13 @@ from typing import TextIO
 import numpy as np
 import pytest
 
-from sabal.data.packed import Packed
+from sabal.data.packed import Dataset
 from sabal.data.packing import Contents, seal, staging
 from sabal.data.splits import fingerprints, split, units_of
 from sabal.files import write_json
 from sabal.locks import acquire
 from sabal.project import PROJECT
-from sabal.study.recipes import DatasetFacts, fitted, with_overrides
+from sabal.config.recipes import DatasetFacts, fitted, with_overrides
 
 BASE_CONFIG = """\
 datasets:
@@ -181,7 +181,7 @@ def pack(parent, shape=(12, 12, 1), classes=("a", "b", "c"), count=120, noise=60
     with staging(parent) as stage:
         np.save(stage / "images.npy", images)
         name = seal(stage, Contents(files, prints, labels, splits, units, [], list(classes)), {"credit": ""})
-    return Packed.open(parent / name)
+    return Dataset.open(parent / name)
 
 
 def settings_for(data, recipe, **overrides):

@@ -7,7 +7,7 @@ import shutil
 import numpy as np
 from studies import BASE_CONFIG, StudyFolder, rules_run
 
-from sabal.study.code import Code
+from sabal.planning.code import Code
 
 EVERY_RULE = {"download", "preprocess", "train", "evaluate", "report", "all"}
 
@@ -82,7 +82,7 @@ def test_edited_code_redoes_only_the_stages_that_use_it(finished):
 
 
 def test_training_is_keyed_by_no_code_that_only_other_stages_run():
-    used = {name.removeprefix("src/sabal/") for name in Code().used_by("sabal.training.rank")}
+    used = {name.removeprefix("src/sabal/") for name in Code().used_by("sabal.stages.train_one_rank")}
     assert {"training/loop.py", "models/fast.py", "data/packed.py"} <= used
     assert not used & {"data/fetch.py", "data/decoding.py", "models/predictor.py", "study/recipes.py", "cli.py"}
     assert not any(name.startswith(("report/", "evaluation/", "control/", "cluster/")) for name in used)

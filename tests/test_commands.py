@@ -12,11 +12,11 @@ from sources import named, write
 from studies import run_here
 from typer.testing import CliRunner
 
-from sabal.cli import app
-from sabal.control.job_files import lock_study
+from sabal.cli.main import app
+from sabal.runtime.job_files import lock_study
 from sabal.project import PROJECT
-from sabal.study.lookup import find_model
-from sabal.study.study import Study
+from sabal.records.published import find_model
+from sabal.config.study import Study
 
 CONFIG = """\
 datasets: {d: {source: photos}}

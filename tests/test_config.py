@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sabal.errors import SabalError
-from sabal.study.study import Study
+from sabal.config.study import Study
 
 
 def config(dataset="source: mnist", experiment="recipe: mlp", rest=""):

@@ -10,12 +10,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from sabal.data import fetch
-from sabal.data.built_in import is_intact, read_built_in
-from sabal.data.download import download
+from sabal.data.sources import fetch
+from sabal.data.sources.built_in import is_intact, read_built_in
+from sabal.data.sources.download import download
 from sabal.errors import SabalError
 from sabal.project import PROJECT
-from sabal.study.catalogue import CATALOGUE, Part
+from sabal.config.catalogue import CATALOGUE, Part
 
 SAMPLE = PROJECT / "sample/fashion-sample"
 

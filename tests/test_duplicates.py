@@ -17,8 +17,8 @@ from scipy.spatial import KDTree
 from sources import column, encoded, packed, photographs, write
 from studies import read_csv
 
-from sabal.data.duplicates import find_duplicates
-from sabal.data.neighbours import nearest
+from sabal.data.duplicates.search import find_duplicates
+from sabal.data.duplicates.neighbours import nearest
 from sabal.data.splits import fingerprints, units_of
 from sabal.project import PROJECT
 

@@ -19,12 +19,12 @@ from sabal.engine.scoring import Scorer
 from sabal.engine.speedups import Speedups, Workload, after_error, for_scoring, for_training
 from sabal.errors import Interrupted
 from sabal.files import read_json
-from sabal.models.model_file import load_classifier
+from sabal.models.file import load_classifier
 from sabal.project import PROJECT
 from sabal.signals import Requests
-from sabal.study.folders import RunFolder
-from sabal.study.recipes import with_overrides
-from sabal.training import run as stage
+from sabal.records.folders import RunFolder
+from sabal.config.recipes import with_overrides
+from sabal.stages import train as stage
 from sabal.training.optimizer import Optimizer
 
 CARDS = {

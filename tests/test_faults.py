@@ -13,13 +13,13 @@ import pytest
 from local_cluster import wait_until
 from studies import pack, require, rules_run, task_for
 
-from sabal.cluster.binds import folders_to_bind
+from sabal.runtime.binds import folders_to_bind
 from sabal.errors import SabalError
 from sabal.files import wait_for, write_json
 from sabal.locks import acquire
 from sabal.project import PROJECT
 from sabal.signals import Requests
-from sabal.training import run as stage
+from sabal.stages import train as stage
 
 STEP = "                advance(1)\n"
 LOOP = "src/sabal/training/loop.py"

@@ -12,8 +12,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sources import column, encoded, image_of, named, packed, pixels_for, write
 
-from sabal.data import archives, own
-from sabal.data.download import download
+from sabal.data.sources import archives
+from sabal.data.sources import users_images as own
+from sabal.data.sources.download import download
 from sabal.data.splits import split, units_of
 from sabal.errors import SabalError
 
@@ -97,7 +98,7 @@ def test_archive_is_the_same_as_its_folder(root, tmp_path, kind, wrapped):
 
 
 def test_archive_by_url_is_fetched_whole_or_not_at_all(root, tmp_path, server, monkeypatch):
-    monkeypatch.setattr("sabal.data.fetch.WAITS", ())
+    monkeypatch.setattr("sabal.data.sources.fetch.WAITS", ())
     folder = packed(write(root, named("a", "b")))
     content = (tmp_path / shutil.make_archive(tmp_path / "set", "gztar", root)).read_bytes()
     task = {"url": f"{server.url}/set?download=1", "file": tmp_path / "download.archive"}

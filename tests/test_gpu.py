@@ -13,12 +13,12 @@ from sabal.data.packed import TEST
 from sabal.engine.speedups import for_training
 from sabal.errors import Interrupted
 from sabal.files import read_json
-from sabal.jobs import explain
-from sabal.models.model_file import load_classifier
+from sabal.runtime.jobs import explain
+from sabal.models.file import load_classifier
 from sabal.signals import Requests
-from sabal.study.folders import RunFolder
-from sabal.training import run as stage
-from sabal.training.run import train, train_in_turns
+from sabal.records.folders import RunFolder
+from sabal.stages import train as stage
+from sabal.stages.train import train, train_in_turns
 
 pytestmark = [pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")]
 

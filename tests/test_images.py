@@ -12,8 +12,8 @@ import tifffile
 from PIL import Image
 from sources import encoded, image_of, named, packed, write
 
-from sabal.data.decoding import Preparation, Unreadable, decode, glance
-from sabal.data.streaming import usual_size
+from sabal.data.images.decoding import Preparation, Unreadable, decode, glance
+from sabal.data.images.streaming import usual_size
 from sabal.errors import SabalError
 
 pillow_heif.register_heif_opener()

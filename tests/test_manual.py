@@ -16,8 +16,8 @@ from sources import named, write
 
 from sabal.files import read_json
 from sabal.project import PROJECT, SCHEMA
-from sabal.study.config import Config, Dataset, Experiment, Labels
-from sabal.study.study import Study
+from sabal.config.schema import Config, DatasetEntry, Experiment, Labels
+from sabal.config.study import Study
 
 FILES = [PROJECT / "config.yaml", *sorted(PROJECT.glob("examples/*.yaml"))]
 CONFIGS = {file.name: file.read_text("utf-8") for file in FILES}
@@ -46,7 +46,7 @@ def test_schema_is_the_configs_own_and_refuses_a_typo():
 
 def test_manual_names_every_setting():
     text = "".join(page.read_text("utf-8") for page in PAGES)
-    names = {name for section in (Config, Dataset, Experiment, Labels) for name in section.model_fields}
+    names = {name for section in (Config, DatasetEntry, Experiment, Labels) for name in section.model_fields}
     assert not [name for name in names if f"`{name}" not in text]
 
 

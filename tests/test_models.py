@@ -14,23 +14,23 @@ from sources import encoded, named, packed, pixels_for, write
 from studies import pack, probabilities, task_for
 
 import sabal
-from sabal import trust
+from sabal.records import trust
 from sabal.data.packed import TEST
 from sabal.errors import SabalError
 from sabal.files import read_json, read_sources
-from sabal.jobs import explain
-from sabal.models import library
+from sabal.runtime.jobs import explain
+from sabal.models.networks import library
 from sabal.models.export import export_onnx
-from sabal.models.fetch_weights import fetch_weights
-from sabal.models.model_file import FORMAT, load_classifier
-from sabal.models.pretrained import load_starting_weights
+from sabal.models.networks.fetch_weights import fetch_weights
+from sabal.models.file import FORMAT, load_classifier
+from sabal.models.networks.pretrained import load_starting_weights
 from sabal.project import PROJECT
 from sabal.signals import Requests
-from sabal.study.architectures import ARCHITECTURES
-from sabal.study.recipes import with_overrides
+from sabal.config.architectures import ARCHITECTURES
+from sabal.config.recipes import with_overrides
 from sabal.training import probe, store
 from sabal.training.losses import make_criterion
-from sabal.training.run import train
+from sabal.stages.train import train
 
 NET = """
 from torch import nn

@@ -15,7 +15,7 @@ from studies import StudyFolder, once_for_all_workers, read_csv, rules_run
 
 import sabal
 from sabal.project import PROJECT
-from sabal.study.shards import cut
+from sabal.planning.shards import cut
 
 CLASSES = ("=1+1", "$(touch x) {a}", "<b>")
 CONFIG = """\

@@ -8,7 +8,7 @@ from scipy.sparse.csgraph import connected_components
 from studies import pack, read_csv
 
 from sabal.data.folds import NEVER, deal, with_fold
-from sabal.data.packed import TEST, TRAIN, VAL, Packed
+from sabal.data.packed import TEST, TRAIN, VAL, Dataset
 from sabal.data.splits import split, units_of
 from sabal.errors import SabalError
 from sabal.files import write_csv
@@ -103,14 +103,14 @@ def test_class_subset_keeps_each_image_with_its_label(finished_original):
     for row, image in zip(manifest, np.load(folder / "images.npy"), strict=True):
         assert original[row["file"]] == (image.tobytes(), numbers[row["label"]])
         assert row["file"].startswith("test/") == (row["split"] == "test")
-    assert Packed.open(folder).about["counts"] == {"train": [550] * 3, "val": [100] * 3, "test": [200] * 3}
+    assert Dataset.open(folder).about["counts"] == {"train": [550] * 3, "val": [100] * 3, "test": [200] * 3}
 
 
 def test_partly_purged_dataset_is_refused_and_packing_mends_it(tmp_path):
     folder = pack(tmp_path).folder
     (folder / "labels.npy").unlink()
     with pytest.raises(SabalError, match="run again"):
-        Packed.open(folder)
+        Dataset.open(folder)
     assert pack(tmp_path).folder == folder and list(tmp_path.iterdir()) == [folder]
 
 

@@ -13,7 +13,7 @@ from sources import encoded, named, photographs, write
 from studies import read_csv, run_here
 
 from sabal.engine.hardware import Hardware
-from sabal.evaluation.mistakes import heat_map
+from sabal.models.heat_maps import heat_map
 from sabal.models.classifier import Classifier, ModelSpec
 from sabal.models.inference import Inference
 

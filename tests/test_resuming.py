@@ -10,10 +10,10 @@ from sabal.engine import speedups
 from sabal.engine.hardware import Hardware
 from sabal.errors import Interrupted
 from sabal.files import read_json
-from sabal.models.model_file import load_classifier
+from sabal.models.file import load_classifier
 from sabal.signals import Requests
-from sabal.study.folders import RunFolder
-from sabal.training import run as stage
+from sabal.records.folders import RunFolder
+from sabal.stages import train as stage
 
 
 def one_step(task):

@@ -11,7 +11,7 @@ from sources import named, write
 from studies import read_csv, rules_run, run_here
 
 from sabal.files import read_json
-from sabal.study.lookup import find_model
+from sabal.records.published import find_model
 
 PETS = "datasets: {pets: {source: pets.npz}}\nexperiments:\n"
 

@@ -10,14 +10,14 @@ from kills import outcome
 from local_cluster import wait_until
 from studies import pack, start, task_for
 
-from sabal.cluster import resources
+from sabal.planning import batching as resources
 from sabal.errors import SabalError
 from sabal.files import read_json
-from sabal.models.model_file import load_classifier
+from sabal.models.file import load_classifier
 from sabal.signals import Requests
-from sabal.study.folders import RunFolder
-from sabal.study.recipes import DatasetFacts, fitted, with_overrides
-from sabal.training.run import train
+from sabal.records.folders import RunFolder
+from sabal.config.recipes import DatasetFacts, fitted, with_overrides
+from sabal.stages.train import train
 
 MNIST = DatasetFacts("digits", list("0123456789"), (28, 28, 1), 54_000, 6000, 10_000, ())
 

@@ -19,18 +19,18 @@ from sabal.engine.engine import Engine
 from sabal.engine.hardware import Hardware
 from sabal.engine.speedups import Speedups
 from sabal.errors import SabalError
-from sabal.evaluation.run import evaluate
+from sabal.stages.evaluate import evaluate
 from sabal.files import read_json, write_json
-from sabal.jobs import explain
-from sabal.models.dense import Linear
-from sabal.models.model_file import load_classifier
-from sabal.models.strong import StrongNet
+from sabal.runtime.jobs import explain
+from sabal.models.networks.dense import Linear
+from sabal.models.file import load_classifier
+from sabal.models.networks.strong import StrongNet
 from sabal.project import PROJECT
 from sabal.signals import Requests
-from sabal.study.recipes import RECIPES, with_overrides
+from sabal.config.recipes import RECIPES, with_overrides
 from sabal.training.augmentation import Augmentation, resized
 from sabal.training.optimizer import rate_factor
-from sabal.training.run import train
+from sabal.stages.train import train
 from sabal.training.session import Session
 
 

@@ -24,7 +24,7 @@ RETRIES = 10_000 if workflow.is_main_process else 0
 @contextmanager
 def one_message():
     """Snakemake would show an exception with a traceback."""
-    from sabal.jobs import explain
+    from sabal.runtime.jobs import explain
 
     try:
         yield
@@ -34,7 +34,7 @@ def one_message():
 
 
 def load_study():
-    from sabal.study.study import Study
+    from sabal.config.study import Study
 
     # Snakemake's own loader merges files, drops duplicate keys and turns `no` and `007` into False and 7.
     config_file = Path((workflow.overwrite_configfiles or ["config.yaml"])[-1])
@@ -47,8 +47,8 @@ def load_study():
 @cache
 def controller():
     """Made on first use, because the executor is not yet chosen while this file is read."""
-    from sabal.control.controller import Controller
-    from sabal.jobs import available_cores
+    from sabal.runtime.controller import Controller
+    from sabal.runtime.jobs import available_cores
 
     if not on_cluster():
         workflow.scheduling_settings.max_jobs_per_timespan = None  # its timer would hold every exit up for a second

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sabal.data.packed import TRAIN, VAL, Packed
+from sabal.data.packed import TRAIN, VAL, Dataset
 from sabal.errors import SabalError
 
 NEVER = 0  # the fold of images that are always trained on
 
 
-def with_fold(data: Packed, fold: dict[str, Any] | None) -> Packed:
+def with_fold(data: Dataset, fold: dict[str, Any] | None) -> Dataset:
     """The data as a run sees it, with its fold as the validation images."""
     if fold is None:
         return data
@@ -30,7 +30,7 @@ def with_fold(data: Packed, fold: dict[str, Any] | None) -> Packed:
 
 @lru_cache(maxsize=8)
 def _folds_of(folder: Path, count: int) -> NDArray[np.int64]:
-    data = Packed.open(folder)
+    data = Dataset.open(folder)
     rows = data.rows(TRAIN, VAL)
     return deal(data.units[rows], data.labels[rows], count)
 

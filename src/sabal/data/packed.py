@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from sabal.errors import SabalError
 from sabal.files import read_json
-from sabal.study.folders import DataFolder
+from sabal.records.folders import DataFolder
 
 SPLITS = ("train", "val", "test")
 TRAIN, VAL, TEST = range(3)
@@ -25,7 +25,7 @@ class Pair(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Packed:
+class Dataset:
     folder: Path
     about: dict[str, Any]
     images: NDArray[np.uint8]  # N × height × width × channels, mapped from the file
@@ -34,7 +34,7 @@ class Packed:
     units: NDArray[np.int64]  # the same for the images of a group and for duplicates; numbered in a seeded order
 
     @classmethod
-    def open(cls, path: Path) -> "Packed":
+    def open(cls, path: Path) -> "Dataset":
         folder = DataFolder(path)
         if not folder.is_complete():
             raise SabalError(f"files are missing from {path}, perhaps after a purge; run again to restore them")

@@ -13,11 +13,11 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from sabal.data.depth import Ranges
-from sabal.data.items import Findings
+from sabal.data.images.depth import Ranges
+from sabal.data.sources.items import Findings
 from sabal.data.packed import SPLITS, TRAIN, Pair
 from sabal.files import key_of, write_csv, write_json
-from sabal.study.folders import DataFolder
+from sabal.records.folders import DataFolder
 
 _BYTES_AT_ONCE = 1 << 24
 _MOST_SKIPPED_SHOWN = 500  # in the report; the manifest has them all

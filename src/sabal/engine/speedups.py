@@ -7,9 +7,9 @@ import torch
 
 from sabal.engine.hardware import Hardware
 from sabal.errors import Diverged
-from sabal.study.architectures import ARCHITECTURES, is_plain_arithmetic
-from sabal.study.cost import is_for_one_thread
-from sabal.study.settings import Settings, is_own
+from sabal.config.architectures import ARCHITECTURES, is_plain_arithmetic
+from sabal.config.cost import is_for_one_thread
+from sabal.config.settings import Settings, is_own
 
 _AMPERE, _HOPPER = (8, 0), (9, 0)
 _LEAST_STEPS_TO_TRACE = 1000

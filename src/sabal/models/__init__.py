@@ -1,1 +1,1 @@
-"""Networks, the model file and the devices that run them."""
+"""What users keep: a network with its preprocessing, in one file, and what can be done with it."""

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from sabal.engine.engine import Engine
 from sabal.models.networks import build_network
-from sabal.study.architectures import shrink_factors
+from sabal.config.architectures import shrink_factors
 
 
 @dataclass(frozen=True)

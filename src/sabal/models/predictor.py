@@ -13,16 +13,16 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from sabal.data.decoding import Decoded, Preparation, Unreadable, decode
-from sabal.data.depth import widest
-from sabal.data.items import Location
+from sabal.data.images.decoding import Decoded, Preparation, Unreadable, decode
+from sabal.data.images.depth import widest
+from sabal.data.sources.items import Location
 from sabal.engine.hardware import Hardware
 from sabal.errors import SabalError
 from sabal.models.inference import Inference
-from sabal.models.model_file import load_classifier
+from sabal.models.file import load_classifier
 from sabal.parallel import ordered_map
-from sabal.study.listing import list_folder
-from sabal.study.lookup import find_model
+from sabal.data.sources.listing import list_folder
+from sabal.records.published import find_model
 
 Item = TypeVar("Item")
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sabal.data.packed import SPLITS, TEST, TRAIN, VAL, Packed, Pair
+from sabal.data.packed import SPLITS, TEST, TRAIN, VAL, Dataset, Pair
 from sabal.files import write_csv
 from sabal.report.results import Experiment, Runs
 from sabal.statistics.suspects import Opinions
@@ -24,7 +24,7 @@ class Suspect(NamedTuple):
 
 @dataclass(frozen=True)
 class Audit:
-    data: Packed
+    data: Dataset
     ranked: list[Experiment]
 
     @cached_property

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sabal.data.packed import Packed
+from sabal.data.packed import Dataset
 from sabal.report.results import Run
 
 _MOST_BARS = 5
@@ -29,7 +29,7 @@ class Example:
 @dataclass(frozen=True)
 class Details:
     run: Run
-    data: Packed
+    data: Dataset
 
     @cached_property
     def counts(self) -> Counter[tuple[int, int]]:

@@ -18,7 +18,7 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator, PercentForma
 from sabal.report.pictures import data_url
 from sabal.report.results import Experiment, Run, Runs
 from sabal.statistics.curves import FALSE_ALARMS, RECALLS
-from sabal.study.measures import MEASURES, as_typed
+from sabal.config.measures import MEASURES, as_typed
 
 Arguments = ParamSpec("Arguments")
 # Blue and vermilion from Okabe and Ito's palette, which colour-blind readers can tell apart.

@@ -9,7 +9,7 @@ import matplotlib as mpl
 import numpy as np
 from PIL import Image
 
-from sabal.data.packed import TRAIN, Packed
+from sabal.data.packed import TRAIN, Dataset
 
 _LONGEST_SIDE = 160
 _LARGEST_LOSSLESS = 32 * 32
@@ -20,11 +20,11 @@ def data_url(content: bytes, media_type: str) -> str:
     return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
 
 
-def thumbnail(data: Packed, row: int) -> str:
+def thumbnail(data: Dataset, row: int) -> str:
     return _encoded(_small(data, row))
 
 
-def with_heat(data: Packed, row: int, heat: list[list[float]]) -> str:
+def with_heat(data: Dataset, row: int, heat: list[list[float]]) -> str:
     image = _small(data, row).convert("L").convert("RGB")
     levels = Image.fromarray(np.array(heat, np.float32)).resize(image.size, Image.Resampling.BICUBIC)
     colours = mpl.colormaps["inferno"](np.asarray(levels).clip(0, 1), bytes=True)
@@ -36,7 +36,7 @@ def spread(items: list[Any], count: int) -> list[Any]:
     return [items[at] for at in np.linspace(0, len(items) - 1, min(count, len(items))).round().astype(int)]
 
 
-def samples(data: Packed, most: int) -> list[list[int]]:
+def samples(data: Dataset, most: int) -> list[list[int]]:
     """For each class, the rows of a few training images spread through it. Fewer, the more classes there are."""
     rows = data.rows(TRAIN)
     labels = data.labels[rows]
@@ -54,7 +54,7 @@ class Album:
         self._numbers: dict[tuple[object, int], int] = {}
         self.pictures: list[tuple[str, str]] = []  # a file's name, and its image
 
-    def cells(self, data: Packed, files: list[str], wanted: list[tuple[str, int, float]]) -> dict[str, list[Any]]:
+    def cells(self, data: Dataset, files: list[str], wanted: list[tuple[str, int, float]]) -> dict[str, list[Any]]:
         """For each cell, the numbers of its pictures with their confidences."""
         cells, room = defaultdict(list), max(_LEAST_BYTES_EACH, self._unspent // 3)
         for cell, row, confidence in wanted:
@@ -69,7 +69,7 @@ class Album:
         return cells
 
 
-def _small(data: Packed, row: int) -> Image.Image:
+def _small(data: Dataset, row: int) -> Image.Image:
     pixels = data.images[row]
     image = Image.fromarray(pixels if pixels.shape[2] > 1 else pixels[..., 0])
     image.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))

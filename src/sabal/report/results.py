@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from sabal.errors import some
 from sabal.files import read_json
-from sabal.study.folders import RunFolder
-from sabal.study.measures import merit
+from sabal.records.folders import RunFolder
+from sabal.config.measures import merit
 
 
 @dataclass(frozen=True, eq=False)

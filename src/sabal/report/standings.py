@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from sabal.data.packed import TEST, TRAIN, VAL, Packed
+from sabal.data.packed import TEST, TRAIN, VAL, Dataset
 from sabal.report.results import Experiment
 from sabal.statistics.comparison import Difference, compare
 from sabal.statistics.jackknife import Estimate, Jackknife
@@ -15,7 +15,7 @@ from sabal.statistics.scores import OVERALL
 @dataclass(frozen=True)
 class Standings:
     name: str
-    data: Packed
+    data: Dataset
     experiments: list[Experiment]  # in the config's order
     select_by: str
     baseline: str | None

@@ -7,7 +7,7 @@ from sabal.files import write_csv
 from sabal.report.results import Results, Run
 from sabal.report.standings import Standings
 from sabal.report.words import as_score, duration, percent
-from sabal.study.measures import MEASURES, describe
+from sabal.config.measures import MEASURES, describe
 
 _COLUMNS = (
     *("dataset", "experiment", "seed", "fold", "val_accuracy", "test_accuracy", "train_seconds"),

@@ -14,7 +14,7 @@ from sabal.errors import Interrupted
 from sabal.files import read_json, write_bytes, write_json
 from sabal.progress import log
 from sabal.signals import Requests
-from sabal.study.folders import RunFolder
+from sabal.records.folders import RunFolder
 from sabal.training.session import Session
 
 

@@ -6,9 +6,9 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from sabal.errors import SabalError
-from sabal.models import own
+from sabal.models.networks import users_code
 from sabal.models.classifier import class_scores
-from sabal.study.settings import Settings, is_own
+from sabal.config.settings import Settings, is_own
 
 
 class CrossEntropy(nn.Module):
@@ -36,7 +36,7 @@ class OwnLoss(nn.Module):
         super().__init__()
         offered = {"num_classes": classes} | ({} if weight is None else {"weight": weight})
         self._name = settings.loss
-        self.loss = own.construct(settings.loss, sources, offered, settings.loss_args, "loss")
+        self.loss = users_code.construct(settings.loss, sources, offered, settings.loss_args, "loss")
 
     def forward(self, outputs: Tensor, labels: Tensor) -> Tensor:
         loss = self.loss(outputs, labels)

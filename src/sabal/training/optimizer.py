@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from sabal.engine.engine import Engine
-from sabal.study.settings import Settings
+from sabal.config.settings import Settings
 from sabal.training.updates import SGD, Adam, Muon, Update
 
 _FIRST_LOSS_SCALE = 2.0**13

@@ -6,21 +6,21 @@ from pathlib import Path
 
 import torch
 
-from sabal.data.packed import TRAIN, Packed
+from sabal.data.packed import TRAIN, Dataset
 from sabal.engine.randomness import seed_all
-from sabal.models import library
+from sabal.models.networks import library
 from sabal.models.classifier import Classifier, ModelSpec
-from sabal.models.pretrained import load_starting_weights
-from sabal.models.strong import StrongNet
-from sabal.study.architectures import is_from_library
-from sabal.study.settings import Settings
+from sabal.models.networks.pretrained import load_starting_weights
+from sabal.models.networks.strong import StrongNet
+from sabal.config.architectures import is_from_library
+from sabal.config.settings import Settings
 
 _VALUES_FOR_WHITENING = 1 << 21
 _SURE_LEAD = 0.5  # on the validation images of CIFAR-10 and Fashion-MNIST, more views changed almost no answer past it
 
 
 def initial_classifier(
-    settings: Settings, data: Packed, seed: int, code: dict[str, str], weights: Path | None
+    settings: Settings, data: Dataset, seed: int, code: dict[str, str], weights: Path | None
 ) -> Classifier:
     """Made on the CPU, so that it starts alike on every device."""
     mean, std = _normalisation(settings, data)
@@ -59,7 +59,7 @@ def _views(settings: Settings) -> list[list[int]]:
     return views if settings.average_flips else []
 
 
-def _normalisation(settings: Settings, data: Packed) -> tuple[list[float], list[float]]:
+def _normalisation(settings: Settings, data: Dataset) -> tuple[list[float], list[float]]:
     if settings.scaling == "model":
         about = library.describe(settings.model)
         return list(about["mean"]), list(about["std"])

@@ -8,7 +8,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from sabal.data.packed import TRAIN, VAL, Packed
+from sabal.data.packed import TRAIN, VAL, Dataset
 from sabal.engine.engine import Engine
 from sabal.engine.scoring import Scorer
 from sabal.errors import Interrupted, SabalError
@@ -26,7 +26,7 @@ class Probe(nn.Module):
     mean: Tensor
     std: Tensor
 
-    def __init__(self, classifier: Classifier, features: NDArray[np.float32], data: Packed) -> None:
+    def __init__(self, classifier: Classifier, features: NDArray[np.float32], data: Dataset) -> None:
         super().__init__()
         self.linear = nn.Linear(features.shape[1], classifier.spec.outputs)
         nn.init.zeros_(self.linear.weight)
@@ -50,7 +50,7 @@ class Probe(nn.Module):
 
 
 def features_of(
-    classifier: Classifier, engine: Engine, data: Packed, folder: Path, basis: object, requests: Requests
+    classifier: Classifier, engine: Engine, data: Dataset, folder: Path, basis: object, requests: Requests
 ) -> NDArray[np.float32]:
     """The last layer's input for each packed image, other than the test images. Runs with the same body share it."""
     head = _head(classifier)
@@ -68,7 +68,7 @@ def features_of(
 
 
 def _compute(
-    classifier: Classifier, engine: Engine, head: nn.Linear, data: Packed, out: NDArray[np.float32], requests: Requests
+    classifier: Classifier, engine: Engine, head: nn.Linear, data: Dataset, out: NDArray[np.float32], requests: Requests
 ) -> None:
     def features(images: Tensor) -> Tensor:
         seen: list[Tensor] = []

@@ -12,18 +12,18 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from sabal.data.packed import TRAIN, VAL, Packed, Rows
+from sabal.data.packed import TRAIN, VAL, Dataset, Rows
 from sabal.engine.engine import Engine
 from sabal.engine.randomness import random_state, restore_random_state, seed_all
 from sabal.engine.ranks import Step
 from sabal.engine.rehearsal import Batch, Forward, Trainee
 from sabal.files import read_sources
-from sabal.jobs import Task
+from sabal.runtime.jobs import Task
 from sabal.models.classifier import Classifier
 from sabal.models.inference import Inference, scoring_engine
-from sabal.models.provenance import describe_allocation
+from sabal.engine.provenance import describe_allocation
 from sabal.signals import Requests
-from sabal.study.settings import Settings
+from sabal.config.settings import Settings
 from sabal.training.augmentation import STAGES_OF_GROWTH, Augmentation, resized
 from sabal.training.batches import Batches
 from sabal.training.history import History
@@ -36,7 +36,7 @@ from sabal.training.store import Store
 
 
 class Session:
-    def __init__(self, task: Task, data: Packed, engine: Engine, requests: Requests) -> None:
+    def __init__(self, task: Task, data: Dataset, engine: Engine, requests: Requests) -> None:
         self._started = time.perf_counter()
         self._earlier_allocations: list[dict[str, Any]] = []
         self.settings = settings = Settings.model_validate(task["identity"]["settings"])

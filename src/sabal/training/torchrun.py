@@ -11,10 +11,10 @@ from pathlib import Path
 
 from sabal.errors import Interrupted, SabalError
 from sabal.files import write_json
-from sabal.jobs import Task
+from sabal.runtime.jobs import Task
 from sabal.progress import log
 from sabal.signals import Requests
-from sabal.study.folders import RunFolder
+from sabal.records.folders import RunFolder
 
 _LOOPBACK = "lo0" if sys.platform == "darwin" else "lo"
 # The ranks meet through files and talk over loopback, so no port is open to other machines.
@@ -32,7 +32,7 @@ def launch(task: Task, threads: int, requests: Requests) -> None:
         write_json(folder / "task.json", task | {"threads": max(1, threads // ranks)})
         command = [sys.executable, "-s", "-m", "torch.distributed.run", "--nnodes=1", f"--nproc-per-node={ranks}"]
         command += ["--rdzv-backend=c10d", "--rdzv-conf=store_type=file", f"--rdzv-endpoint={folder / 'agent'}"]
-        command += ["--local-addr=127.0.0.1", f"--log-dir={folder}", "--module", "sabal.training.rank", scratch]
+        command += ["--local-addr=127.0.0.1", f"--log-dir={folder}", "--module", "sabal.stages.train_one_rank", scratch]
         with (
             (folder / "torchrun.log").open("w") as chatter,
             subprocess.Popen(

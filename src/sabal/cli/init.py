@@ -1,0 +1,141 @@
+"""`sabal init`: a new study's folder."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import yaml
+
+from sabal.errors import SabalError
+from sabal.files import write_bytes
+from sabal.project import PROJECT, SCHEMA
+from sabal.config.catalogue import CATALOGUE
+from sabal.config.schema import Labels
+from sabal.data.sources.listing import check_source_file
+
+if TYPE_CHECKING:
+    from sabal.cli.first_look import FirstLook
+
+_SNAKEFILE = """\
+# sabal's rules, from wherever it is installed. `sabal run` and `snakemake` both start here.
+
+from sabal.project import WORKFLOW
+
+
+module pipeline:
+    snakefile:
+        WORKFLOW
+
+
+use rule * from pipeline
+
+
+# Add rules of your own below. With results/summary.csv among its inputs, a rule runs after the study.
+# Try this one with: sabal run results/lines.txt
+#
+# rule count_lines:
+#     input:
+#         "results/summary.csv",
+#     output:
+#         "results/lines.txt",
+#     shell:
+#         "wc -l {input} > {output}"
+"""
+_COPIED = (SCHEMA, "slurm/config.yaml", "slurm/controller.sbatch")
+_LEAST_SIDE_FOR_PRETRAINED = 64
+_FEW_IMAGES = 1000
+_FOR_FOLDS = 10  # images in each class, and groups
+
+
+def init(folder: Path, data: str | None, labels: Labels | None) -> Iterator[str]:
+    """Yields what it has to say. Nothing is written until the data has been understood."""
+    if labels and (data is None or not Path(data).exists()):
+        raise SabalError("--labels needs --data, with the folder or archive of the images")
+    if data is None:
+        config = (PROJECT / "config.yaml").read_text("utf-8")
+    elif os.path.lexists(folder / "config.yaml"):
+        raise SabalError(
+            f"{folder / 'config.yaml'} exists, and is left as it is; add the data to it, or name another folder"
+        )
+    elif not Path(data).exists() and (data in CATALOGUE or "://" in data):
+        config = _config(data if data in CATALOGUE else "images", {"source": data}, None)
+    else:
+        found = _look_at(Path(data), labels, folder)
+        yield from found.description
+        dataset: dict[str, object] = {"source": _as_seen_from(folder, data)}
+        if labels:
+            dataset["labels"] = {"file": _as_seen_from(folder, labels.file)} | found.columns
+        name = re.sub(r"\W+", "-", Path(data).resolve().name.partition(".")[0]).strip("-")[:40]
+        config = _config(name or "images", dataset | {"size": list(found.size)}, found)
+
+    files = {"config.yaml": config.encode(), "Snakefile": _SNAKEFILE.encode()}
+    files |= {name: (PROJECT / name).read_bytes() for name in _COPIED}
+    for name, content in files.items():
+        if os.path.lexists(folder / name):
+            yield f"Kept {folder / name}, which was there already."
+        else:
+            write_bytes(folder / name, content)
+
+
+def _look_at(source: Path, labels: Labels | None, folder: Path) -> "FirstLook":
+    for path in (source, *([Path(labels.file)] if labels else [])):
+        if not path.exists():
+            raise SabalError(f"there is no file or folder {path}")
+    if source.is_file():
+        check_source_file(source)
+    elif folder.resolve().is_relative_to(source.resolve()):
+        raise SabalError(f"{folder} is inside {source}, and sabal never writes among your images; name another folder")
+    from sabal.cli.first_look import first_look  # NumPy and Pillow, which nothing else here needs
+
+    try:
+        return first_look(source, labels)
+    except SabalError as error:
+        message = re.sub(r"labels\.(image|label|group)", r"--\1-column", str(error)).replace("labels.sheet", "--sheet")
+        raise SabalError(f"{source}: {re.sub(r'labels: {file.*}', '--labels FILE', message)}") from None
+
+
+def _as_seen_from(folder: Path, path: str) -> str:
+    if Path(path).is_absolute():
+        return path
+    relative = os.path.relpath(Path(path).resolve(), folder.resolve())
+    return relative if relative.startswith("..") else f"./{relative}"  # or `mnist` would mean the built-in one
+
+
+def _config(name: str, dataset: dict[str, object], found: "FirstLook | None") -> str:
+    extras = ""
+    notes = []
+    if found and found.sizes.total() < _FEW_IMAGES and min(found.smallest, found.groups or _FOR_FOLDS) >= _FOR_FOLDS:
+        extras += ", folds: 5"
+        notes.append("  # With so few images, folds judge a model better than one validation set does.")
+    if found and max(found.sizes.values()) >= 4 * found.smallest:
+        extras += ", class_weights: balanced"
+        notes.append("  # The classes differ much in size, so each is given the same weight.")
+    experiments = [f"  quick: {{recipe: fast{extras}}}  # a small network from scratch, in seconds"]
+    if found and min(found.size) >= _LEAST_SIDE_FOR_PRETRAINED:
+        experiments.append(f"  pretrained: {{recipe: probe{extras}}}  # a new last layer on ResNet-18; downloads 45 MB")
+        experiments.append(
+            "  # tuned: {recipe: finetune, grid: {lr: [0.001, 0.004]}}  # the most accurate; wants a GPU"
+        )
+    else:
+        experiments.append("  # best: {recipe: strong}  # the most accurate; wants a GPU")
+    inner_on_one_line = None if len(dataset) > 1 else False  # but never the dataset itself, which a comment continues
+    entry = yaml.safe_dump(
+        {name: dataset}, default_flow_style=inner_on_one_line, sort_keys=False, allow_unicode=True, width=10**6
+    )
+    lines = [
+        f"# yaml-language-server: $schema={SCHEMA}",
+        "# Edit this and run again: only what changed is computed. Paths start at this file's folder.",
+        "",
+        "datasets:",
+        *(f"  {line}" for line in entry.splitlines()),
+        "    # flip: true  # if an image mirrored left to right keeps its label; any, if one upside down does too",
+        "",
+        "experiments:",
+        *notes,
+        *experiments,
+        "",
+        "seeds: [0]  # with several, comparisons are about recipes and not only these models",
+    ]
+    return "\n".join(lines) + "\n"

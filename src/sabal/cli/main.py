@@ -1,0 +1,172 @@
+"""The `sabal` command. Each subcommand imports what it needs, so that the others start at once."""
+
+import csv
+import os
+import shlex
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from sabal.errors import SabalError
+from sabal.imports import for_good
+from sabal.records.published import find_model, is_config_newer
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        typer.echo(f"sabal {version('sabal')}")
+        raise typer.Exit
+
+
+@app.callback()
+def main(
+    _: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    """From labelled images to a trained PyTorch classifier and one HTML report."""
+
+
+@app.command()
+def init(
+    folder: Annotated[Path, typer.Argument(help="The study's folder. Nothing in it is overwritten.")],
+    data: Annotated[str | None, typer.Option(help="A folder or archive of images, or a built-in dataset.")] = None,
+    labels: Annotated[Path | None, typer.Option(help="A CSV or xlsx table, unless folders name the classes.")] = None,
+    image_column: Annotated[str | None, typer.Option(help="The table's column of images.")] = None,
+    label_column: Annotated[str | None, typer.Option(help="Its column of classes.")] = None,
+    group_column: Annotated[str | None, typer.Option(help="Its column of patients or sites, or none.")] = None,
+    sheet: Annotated[str | None, typer.Option(help="Its sheet, in a workbook.")] = None,
+) -> None:
+    """Make a study's folder, with a config that suits the data."""
+    from sabal.cli.init import init
+    from sabal.config.schema import Labels
+
+    columns = {"image": image_column, "label": label_column, "group": group_column, "sheet": sheet}
+    with _one_message():
+        if any(columns.values()) and not labels:
+            raise SabalError("columns and sheets are those of a table; name it with --labels")
+        for line in init(folder, data, Labels(file=str(labels), **columns) if labels else None):
+            typer.echo(line)
+    typer.echo(f"Look through {folder / 'config.yaml'}, then:\n\n    cd {shlex.quote(str(folder))} && sabal run\n")
+
+
+@app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
+def run(context: typer.Context) -> None:
+    """Run the study in this folder, on all cores.
+
+    Other options go to Snakemake, such as --dry-run, --configfile FILE, --cores N and --profile slurm.
+    With --verbose, Snakemake's account of each job is shown too.
+    """
+    with for_good():
+        from sabal.cli.run import run
+
+    with _one_message():
+        run(context.args)
+
+
+@app.command()
+def clean(
+    delete: Annotated[bool, typer.Option("--delete", help="Delete what is listed.")] = False,
+    configfile: Annotated[
+        list[Path] | None, typer.Option(help="A config whose results are kept. Repeat it for several.")
+    ] = None,
+) -> None:
+    """List the stored results that config.yaml no longer uses."""
+    from sabal.cli.clean import clean
+
+    with _one_message():
+        for line in clean(configfile or [Path("config.yaml")], delete):
+            typer.echo(line)
+
+
+@app.command()
+def check(
+    configfile: Annotated[Path, typer.Option(help="The study's config.")] = Path("config.yaml"),
+    profile: Annotated[Path, typer.Option(help="The folder of the Snakemake profile.")] = Path("slurm"),
+    gpu_job: Annotated[bool, typer.Option("--gpu-job", help="Try the image on a GPU, in a one-minute job.")] = False,
+) -> None:
+    """Say whether this machine and cluster can run the study, and what to change if not."""
+    from sabal.cli import check as checks
+
+    all_ok = True
+    for finding in checks.check(configfile, profile / "config.yaml", gpu_job):
+        typer.echo(f"{'ok  ' if finding.ok else 'FAIL'}  {finding.subject}: {finding.text}")
+        all_ok &= finding.ok
+    raise typer.Exit(0 if all_ok else 1)
+
+
+Model = Annotated[str, typer.Argument(help="A model file, a run's folder, or an experiment of the study here.")]
+TrustCode = Annotated[bool, typer.Option("--trust-code", help="Run the network's source that the model file carries.")]
+
+
+@app.command()
+def predict(
+    model: Model,
+    paths: Annotated[list[Path], typer.Argument(help="Images, or folders of them.")],
+    trust_code: TrustCode = False,
+) -> None:
+    """Label images. Writes CSV to standard output, and exits with 1 if any file could not be read."""
+    from sabal.files import as_cell
+    from sabal.runtime.jobs import available_cores
+
+    with _one_message():
+        file = _find(model)
+        with for_good():
+            from sabal.engine.hardware import claim_hardware
+            from sabal.models.inference import Inference
+            from sabal.models.file import load_classifier
+            from sabal.models.predictor import Predictor
+
+        hardware = claim_hardware(os.environ.get("SABAL_DEVICE", "auto"))
+        inference = Inference.on(hardware, load_classifier(file, trust_code), available_cores())
+        inference.engine.activate()
+        predictions = Predictor(inference).predict(*paths)
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    writer.writerow(["file", "predicted", "confidence"])
+    unread = 0
+    for each in predictions:
+        writer.writerow([as_cell(each.file), as_cell(each.predicted), each.confidence and round(each.confidence, 6)])
+        unread += each.predicted is None
+        if each.note:
+            typer.echo(f"{each.file}: {each.note}", err=True)
+    raise typer.Exit(1 if unread else 0)
+
+
+@app.command()
+def export(
+    model: Model, file: Annotated[Path, typer.Argument(help="The .onnx file to write.")], trust_code: TrustCode = False
+) -> None:
+    """Write a model as ONNX, with its normalisation and class names."""
+    with _one_message():
+        if file.suffix.lower() != ".onnx":
+            raise SabalError(f"{file}: expected a name that ends in .onnx")
+        source = _find(model)
+        with for_good():
+            from sabal.models.export import export_onnx
+            from sabal.models.file import load_classifier
+
+        export_onnx(load_classifier(source, trust_code), file)
+
+
+def _find(model: str) -> Path:
+    file = find_model(model)
+    if not Path(model).exists() and is_config_newer():
+        typer.echo(f'config.yaml has been edited since the last run; "{model}" is the model of that run.', err=True)
+    return file
+
+
+@contextmanager
+def _one_message() -> Iterator[None]:
+    try:
+        yield
+    except (SabalError, OSError) as error:
+        sys.exit(str(error))
+    except ModuleNotFoundError as error:
+        sys.exit(f"This needs {error.name}, and this environment has the controller alone; install all of sabal.")

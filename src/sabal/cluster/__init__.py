@@ -1,1 +1,0 @@
-"""Slurm and Apptainer, as the controller sees them. No torch."""

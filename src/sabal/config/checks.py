@@ -1,0 +1,109 @@
+"""The mistakes in a config that its schema cannot see, as far as they can be found without opening the data."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from sabal.errors import ConfigError, suggest
+from sabal.config.catalogue import CATALOGUE
+from sabal.records.folders import RESULTS
+from sabal.data.sources.listing import check_source_file
+from sabal.config.recipes import DatasetFacts
+from sabal.config.settings import PRETRAINED
+
+if TYPE_CHECKING:
+    from sabal.config.study import Study
+
+MOST_RUNS = 5_000
+
+
+def check(study: "Study") -> None:
+    datasets = study.config.datasets
+    expected = {}
+    for name, entry in datasets.items():
+        with study.document.placing_mistakes("datasets", name):
+            if entry.classes and len(entry.classes) < 2:
+                raise ConfigError("classes", message="a classifier needs two classes or more, like [a, b]")
+            if entry.source in CATALOGUE:
+                expected[name] = _check_built_in(study, name)
+            else:
+                _check_own(study, name)
+    for name, experiment in study.config.experiments.items():
+        for dataset in experiment.dataset or ():
+            _require_entry(dataset, "datasets", datasets, "experiments", name, "dataset")
+    if study.config.baseline:
+        _require_entry(study.config.baseline, "experiments", study.config.experiments, "baseline")
+    if study.run_count > MOST_RUNS:
+        raise ConfigError(
+            "experiments",
+            message=f"with its datasets, grids, folds and seeds this study has {study.run_count:,} runs, "
+            f"and sabal's limit is {MOST_RUNS:,}; try fewer values, or fewer seeds until the settings are chosen",
+        )
+    for dataset, name in study.pairs():
+        for trial in study.trials[name]:
+            study.own_code(trial)
+            if (weights := study.settings(trial, expected.get(dataset)).weights) and weights != PRETRAINED:
+                with study.placing_mistakes_of(name):
+                    _require_file(study, weights, "weights")
+    for name, collection in study.config.predict.items():
+        _require_entry(collection.experiment, "experiments", study.config.experiments, "predict", name, "experiment")
+        own = study.datasets_of(collection.experiment)
+        if collection.dataset not in own and (collection.dataset or len(own) > 1):
+            message = f"say which of the experiment's models to use; choose from {', '.join(own)}"
+            raise ConfigError("predict", name, "dataset", message=message)
+        _check_folder(study, Path(study.locate(collection.source)), "predict", name, "source")
+
+
+def _check_built_in(study: "Study", name: str) -> DatasetFacts:
+    entry = study.config.datasets[name]
+    built_in = CATALOGUE[entry.source]
+    for label in entry.classes or ():
+        if label not in built_in.classes:
+            raise ConfigError("classes", message=f'unknown class "{label}"; {suggest(label, built_in.classes)}')
+    if entry.labels:
+        raise ConfigError("labels", message=f"{entry.source} is built in; for your folder, write ./{entry.source}")
+    if entry.split.test is not None:
+        raise ConfigError("split", "test", message=f"{entry.source} has test images of its own; remove this")
+    preparation = study.preparation(name)
+    images = built_in.train_per_class * len(preparation["classes"])
+    val = round(images * preparation["val"])
+    return DatasetFacts(name, preparation["classes"], built_in.shape, images - val, val, 0, study.safe_flips(name))
+
+
+def _check_own(study: "Study", name: str) -> None:
+    entry = study.config.datasets[name]
+    if entry.labels:
+        _require_file(study, entry.labels.file, "labels", "file")
+        if entry.source.lower().endswith(".npz"):
+            raise ConfigError("labels", message="a .npz file has labels of its own; remove this")
+    if "://" in entry.source:
+        if not entry.source.startswith(("http://", "https://")):
+            raise ConfigError("source", message="expected a path, or an address that starts with http")
+        return
+    path = Path(study.locate(entry.source))
+    if not path.exists() and "/" not in entry.source:
+        near = [*CATALOGUE, *(other.name for other in path.parent.iterdir() if other.name[0] != ".")]
+        message = f'unknown dataset "{entry.source}", and there is no {path}; {suggest(entry.source, near)}'
+        raise ConfigError("source", message=message)
+    if not path.is_file():
+        _check_folder(study, path, "source")
+    else:
+        check_source_file(path)
+
+
+def _check_folder(study: "Study", folder: Path, *place: str) -> None:
+    if not folder.is_dir():
+        raise ConfigError(*place, message=f"there is no folder {folder}")
+    if any(own.resolve().is_relative_to(folder.resolve()) for own in (RESULTS, study.cache)):
+        message = f"sabal would write into {folder}; put the images in a folder of their own"
+        raise ConfigError(*place, message=message)
+
+
+def _require_file(study: "Study", path: str, *place: str) -> None:
+    if not Path(study.locate(path)).is_file():
+        raise ConfigError(*place, message=f"there is no file {study.locate(path)}")
+
+
+def _require_entry(name: str, section: str, entries: Mapping[str, Any], *place: str) -> None:
+    if name not in entries:
+        raise ConfigError(*place, message=f'"{name}" is not under {section}; {suggest(name, entries)}')

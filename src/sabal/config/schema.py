@@ -1,0 +1,192 @@
+"""The schema of the config."""
+
+import math
+import re
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PositiveFloat,
+    TypeAdapter,
+    ValidationError,
+    WithJsonSchema,
+    field_validator,
+    model_validator,
+)
+
+from sabal.errors import suggest
+from sabal.config.grid import read_axes
+from sabal.config.measures import MEASURES
+from sabal.config.recipes import RECIPES
+from sabal.config.section import Section
+from sabal.config.settings import Settings, Share
+from sabal.config.yaml_text import as_meant
+
+
+def _usable_as_folder(name: str) -> str:
+    if not re.fullmatch(r"\w[\w .+=,()-]{0,79}", name):
+        raise ValueError(
+            "a name becomes a folder: start with a letter or digit, and use at most 80 letters, digits, "
+            "spaces and . _ + = , ( ) -"
+        )
+    return str(name)
+
+
+def _distinct(values: list[Any]) -> list[Any]:
+    seen = set()
+    for value in values:
+        if value in seen:
+            raise ValueError(f"{value} is listed twice; remove one")
+        seen.add(value)
+    return values
+
+
+def _one_or_many(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+def _file_or_settings(value: Any) -> Any:
+    return {"file": value} if isinstance(value, str) else value
+
+
+def _yes_no_or_any(value: Any) -> Any:
+    try:
+        return value if value in (None, "any") else TypeAdapter(bool).validate_python(value)
+    except ValidationError:
+        raise ValueError("expected false, true (left and right do not matter) or any (nor do up and down)") from None
+
+
+def _height_and_width(value: Any) -> Any:
+    sides = [value, value] if isinstance(value, int) or (isinstance(value, str) and value.isdigit()) else value
+    if sides is not None and not (isinstance(sides, list) and len(sides) == 2):
+        raise ValueError("expected one side of a square, like 128, or [height, width]")
+    return sides
+
+
+def _known_measure(name: str) -> str:
+    measure = re.sub("[ -]", "_", name.lower())
+    if measure not in MEASURES:
+        raise ValueError(f'unknown score "{name}"; {suggest(measure, MEASURES)}')
+    return measure
+
+
+Measure = Annotated[str, AfterValidator(_known_measure), WithJsonSchema({"enum": list(MEASURES)})]
+Side = Annotated[int, Field(ge=1, le=4096)]
+Name = Annotated[str, AfterValidator(_usable_as_folder)]
+Names = Annotated[
+    list[str],
+    Field(min_length=1),
+    AfterValidator(_distinct),
+    BeforeValidator(_one_or_many, json_schema_input_type=str | list[str | float | bool]),
+]
+Seed = Annotated[int, Field(ge=0, lt=2**32)]
+
+
+class Split(Section):
+    val: Share | None = None
+    test: Annotated[float, Field(gt=0, lt=1)] | None = None
+    seed: Seed = 0
+
+    @model_validator(mode="after")
+    def _leaves_training_images(self) -> Self:
+        if (self.val or 0) + (self.test or 0) >= 1:
+            raise ValueError("val and test leave nothing to train on; make their sum less than 1")
+        return self
+
+
+class Labels(Section):
+    file: str
+    image: str | None = None
+    label: str | None = None
+    group: str | None = None
+    split: str | None = None
+    sheet: str | None = None
+
+
+class DatasetEntry(Section):
+    source: str
+    labels: Annotated[Labels | None, BeforeValidator(_file_or_settings, json_schema_input_type=str | Labels | None)] = (
+        None
+    )
+    size: Annotated[
+        list[Side] | None, BeforeValidator(_height_and_width, json_schema_input_type=Side | tuple[Side, Side] | None)
+    ] = None
+    classes: Names | None = None
+    split: Split = Field(default_factory=Split)
+    flip: Annotated[bool | Literal["any"] | None, BeforeValidator(_yes_no_or_any)] = None
+
+
+class Experiment(Settings):
+    """A recipe, and any of its settings that should differ."""
+
+    recipe: Annotated[str, WithJsonSchema({"enum": list(RECIPES)})]
+    dataset: Names | None = None
+    model: str = ""
+    grid: Annotated[
+        dict[str, list[Any]],
+        BeforeValidator(read_axes, json_schema_input_type=dict[str, list[Any] | dict[str, list[Any]]]),
+    ] = {}
+    folds: Annotated[int, Field(ge=2, le=100)] | None = None
+    select_by: Measure | None = None
+
+    @field_validator("recipe")
+    @classmethod
+    def _known_recipe(cls, recipe: str) -> str:
+        if recipe not in RECIPES:
+            raise ValueError(f'unknown recipe "{recipe}"; {suggest(recipe, RECIPES)}')
+        return recipe
+
+    @field_validator("model_args", "loss_args", mode="before")
+    @classmethod
+    def _typed_arguments(cls, arguments: Any) -> Any:
+        return as_meant(arguments)
+
+    @classmethod
+    def advice_on(cls, unknown_key: str) -> str:
+        if unknown_key in ("seed", "seeds"):
+            return "seeds are shared by all experiments: write seeds: [0, 1] at the top level"
+        if unknown_key == "baseline":
+            return "write baseline: and an experiment's name at the top level"
+        return super().advice_on("lr" if unknown_key == "learning_rate" else unknown_key)
+
+    @property
+    def overrides(self) -> dict[str, Any]:
+        return self.model_dump(include=set(Settings.model_fields), exclude_unset=True)
+
+    @property
+    def is_search(self) -> bool:
+        return bool(self.grid or self.folds)
+
+    @property
+    def runs_per_seed(self) -> int:
+        return math.prod(map(len, self.grid.values())) * (self.folds or 1) + bool(self.folds)
+
+
+class Collection(Section):
+    source: str
+    experiment: str
+    dataset: str | None = None
+
+
+class Config(Section):
+    datasets: Annotated[dict[Name, DatasetEntry], Field(min_length=1)]
+    experiments: Annotated[dict[Name, Experiment], Field(min_length=1)]
+    predict: dict[Name, Collection] = {}
+    seeds: Annotated[list[Seed], Field(min_length=1), AfterValidator(_distinct)] = [0]
+    select_by: Measure = "balanced_accuracy"
+    baseline: str | None = None
+
+    # Where and how the work is done. None of these is part of a result's key.
+    mirror: str | None = None
+    cache: str | None = None
+    image: str | None = None
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    checkpoint_seconds: PositiveFloat = 300
+
+    @classmethod
+    def advice_on(cls, unknown_key: str) -> str:
+        if unknown_key in Experiment.model_fields and unknown_key != "dataset":
+            return "it belongs inside an experiment"
+        return super().advice_on(unknown_key)

@@ -1,0 +1,160 @@
+"""A config that has been read and checked, as far as that is possible without the data."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
+
+from sabal.errors import ConfigError, SabalError
+from sabal.config.catalogue import CATALOGUE
+from sabal.config.checks import check
+from sabal.config.schema import Config, Experiment
+from sabal.config.grid import applied, combinations
+from sabal.config.own_code import OwnCode
+from sabal.config.recipes import DatasetFacts, fitted, with_overrides
+from sabal.config.settings import Settings, is_own
+from sabal.config.yaml_text import Document
+
+MACHINE_SETTINGS = ("mirror", "cache", "image", "device")  # the environment gives their defaults
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One combination of a grid's values."""
+
+    experiment: str
+    number: int
+    values: dict[str, Any]
+    entry: Experiment  # with the values in place
+
+
+@dataclass(frozen=True)
+class Study:
+    config: Config
+    document: Document
+    overrides: Mapping[str, Any]
+
+    @classmethod
+    def load(cls, path: Path, overrides: Mapping[str, Any] = {}) -> "Study":
+        """`overrides` replace top-level values, as Snakemake's --config does."""
+        document = Document(path.absolute())
+        values = document.read()
+        with document.placing_mistakes():
+            if not isinstance(values, dict):
+                raise ConfigError(message="expected the sections datasets: and experiments:")
+            values |= overrides
+            for key in MACHINE_SETTINGS:
+                if values.get(key) is None and (default := os.environ.get(f"SABAL_{key.upper()}")):
+                    values[key] = default
+            study = cls(Config.checked(values), document, overrides)
+            check(study)
+        return study
+
+    def locate(self, place: str) -> str:
+        """A URL as it is, or a path made absolute from the config's folder."""
+        return place if "://" in place else os.path.normpath(self.document.path.parent / os.path.expanduser(place))  # noqa: PTH111
+
+    @property
+    def cache(self) -> Path:
+        return Path(self.locate(self.config.cache)) if self.config.cache else Path("cache")
+
+    def pairs(self) -> Iterator[tuple[str, str]]:
+        """Each dataset's name with that of each experiment that runs on it."""
+        for dataset in self.config.datasets:
+            for name, experiment in self.config.experiments.items():
+                if experiment.dataset is None or dataset in experiment.dataset:
+                    yield dataset, name
+
+    @property
+    def run_count(self) -> int:
+        return len(self.config.seeds) * sum(self.config.experiments[name].runs_per_seed for _, name in self.pairs())
+
+    @cached_property
+    def trials(self) -> dict[str, list[Trial]]:
+        """By experiment. One without a grid has one."""
+        trials: dict[str, list[Trial]] = {name: [] for name in self.config.experiments}
+        for name, entry in self.config.experiments.items():
+            for number, values in enumerate(combinations(entry.grid), 1):
+                with self.placing_mistakes_of(name):
+                    varied = Experiment.checked(applied(values, entry.overrides) | {"recipe": entry.recipe})
+                trials[name].append(Trial(name, number, values, entry.model_copy(update=varied.overrides)))
+        return trials
+
+    def select_by(self, experiment: str) -> str:
+        return self.config.experiments[experiment].select_by or self.config.select_by
+
+    def settings(self, trial: Trial, data: DatasetFacts | None = None) -> Settings:
+        entry = trial.entry
+        with self.placing_mistakes_of(trial.experiment):
+            if entry.grid and not entry.folds and not entry.holdout:
+                raise ConfigError("holdout", message="a grid is judged on validation images; remove this, or add folds")
+            settings = with_overrides(entry.recipe, entry.overrides | ({"holdout": True} if entry.is_search else {}))
+            if data is None:
+                return settings
+            if entry.grid and not entry.folds and not data.val_images:
+                message = f'dataset "{data.name}" has no validation images to judge it on; add folds: 5'
+                raise ConfigError("grid", message=message)
+            for setting, needed in (("flip", "true"), ("flip_vertical", "any")):
+                if getattr(entry, setting) and setting not in data.flips:
+                    raise ConfigError(
+                        setting,
+                        message=f'dataset "{data.name}" is not marked as safe to mirror; '
+                        f"if such an image keeps its label, give the dataset flip: {needed}",
+                    )
+            return fitted(entry.recipe, settings, data.in_folds(entry.folds))
+
+    def own_code(self, trial: Trial) -> dict[str, OwnCode]:
+        """Under `model` and `loss`, where the trial names one of the user's."""
+        found = {}
+        for role in ("model", "loss"):
+            if is_own(reference := getattr(trial.entry, role)):
+                file, _, name = reference.rpartition(":")
+                with self.placing_mistakes_of(trial.experiment):
+                    try:
+                        found[role] = self._read_own_code(Path(self.locate(file)), name)
+                    except SabalError as error:
+                        raise ConfigError(role, message=str(error)) from None
+        return found
+
+    @cached_property
+    def _read_own_code(self) -> Callable[[Path, str], OwnCode]:
+        return cache(OwnCode.read)
+
+    @contextmanager
+    def placing_mistakes_of(self, experiment: str) -> Iterator[None]:
+        """A mistake in a setting that the grid varies is placed in the grid."""
+        try:
+            yield
+        except ConfigError as mistake:
+            place, axes = mistake.place, self.config.experiments[experiment].grid
+            in_grid = place[0] in axes or ".".join(map(str, place[:2])) in axes
+            raise self.document.mistake(
+                ("experiments", experiment, *["grid"] * in_grid, *place), str(mistake)
+            ) from None
+
+    def preparation(self, dataset: str) -> dict[str, Any]:
+        """The settings that decide a dataset's packed content."""
+        entry = self.config.datasets[dataset]
+        wanted = {"source": entry.source, "size": entry.size} | entry.split.model_dump()
+        if built_in := CATALOGUE.get(entry.source):
+            classes = [name for name in built_in.classes if name in (entry.classes or built_in.classes)]
+            return wanted | {"classes": classes, "val": built_in.val if entry.split.val is None else entry.split.val}
+        labels = entry.labels and entry.labels.model_dump() | {"file": self.locate(entry.labels.file)}
+        return wanted | {"source": "own", "classes": entry.classes, "labels": labels}
+
+    def safe_flips(self, dataset: str) -> tuple[str, ...]:
+        """The settings that mirror an image of this dataset without changing its label."""
+        entry = self.config.datasets[dataset]
+        flip = entry.source in CATALOGUE and CATALOGUE[entry.source].flip if entry.flip is None else entry.flip
+        return ("flip", "flip_vertical") if flip == "any" else ("flip",) if flip else ()
+
+    def labelled_by(self, collection: str) -> tuple[str, str]:
+        """The dataset and experiment whose model labels a `predict` entry."""
+        entry = self.config.predict[collection]
+        return entry.dataset or self.datasets_of(entry.experiment)[0], entry.experiment
+
+    def datasets_of(self, experiment: str) -> list[str]:
+        return [dataset for dataset, name in self.pairs() if name == experiment]

@@ -1,0 +1,1 @@
+"""Pictures that occur more than once."""

@@ -1,0 +1,1 @@
+"""From a folder, an archive, a table or a download to a list of labelled images."""

@@ -1,0 +1,109 @@
+"""The images of a source before they are decoded, and what has been learnt about them on the way."""
+
+import os
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sabal.data.images.decoding import Source, Unreadable
+from sabal.data.packed import TEST, TRAIN, VAL
+from sabal.errors import some
+
+SPLIT_NAMES = {"train": TRAIN, "training": TRAIN, "test": TEST, "testing": TEST}
+SPLIT_NAMES |= {"val": VAL, "valid": VAL, "validation": VAL}
+_INVISIBLE = dict.fromkeys([0, 0x200B, 0xFEFF])
+_MOST_FILE_BYTES = 2**31
+
+
+class Location(NamedTuple):
+    """A whole file, some bytes of one, or a row of a .npy file."""
+
+    path: str
+    start: int = 0
+    size: int | None = None
+    row: int | None = None
+
+    def read(self) -> Source:
+        if self.row is not None:
+            return np.ascontiguousarray(image_array(self.path)[self.row])
+        try:
+            # Not blocking, in case it is a pipe.
+            with os.fdopen(os.open(self.path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
+                size = os.fstat(file.fileno()).st_size if self.size is None else self.size
+                if size > _MOST_FILE_BYTES:
+                    raise Unreadable("larger than 2 GB, which is sabal's limit")
+                file.seek(self.start)
+                return file.read(size)
+        except OSError as error:
+            raise Unreadable(f"cannot be opened ({error.strerror})") from None
+
+
+@cache
+def image_array(path: str) -> NDArray[Any]:
+    """As N × height × width × channels, whichever way it was stored."""
+    array: NDArray[Any] = np.load(Path(path), mmap_mode="r")
+    if array.ndim == 4 and array.shape[3] > 4 and array.shape[1] in (1, 3):
+        return array.transpose(0, 2, 3, 1)
+    return array[..., None] if array.ndim == 3 else array
+
+
+@dataclass(slots=True)
+class Item:
+    file: str
+    location: Location
+    label: str
+    split: int | None = None  # if the source gives it
+    group: str | None = None
+
+
+class Skipped(NamedTuple):
+    file: str
+    label: str
+    why: str
+
+
+@dataclass
+class Findings:
+    """For the manifest, the terminal and the report."""
+
+    skipped: list[Skipped] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    of_duplicates: list[str] = field(default_factory=list)  # for the terminal alone, as the report's audit says more
+
+
+def tidy(text: str) -> str:
+    """Without what cannot be seen: stray spaces, empty characters, and how an accent is encoded."""
+    return " ".join(unicodedata.normalize("NFC", text).translate(_INVISIBLE).split())
+
+
+def folded(text: str) -> str:
+    """The same for spellings that look alike but for their case."""
+    return tidy(text).casefold()
+
+
+def natural_order(name: str) -> tuple[list[str | int], str]:
+    """Puts 2 before 10."""
+    parts = re.split(r"([0-9]{1,100})", name.casefold())
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)], name
+
+
+def unify_labels(items: list[Item], findings: Findings) -> None:
+    """Gives labels that differ only in case or surrounding spaces their commonest spelling."""
+    spellings: dict[str, Counter[str]] = defaultdict(Counter)
+    for label, count in sorted(Counter(item.label for item in items).items()):
+        spellings[folded(label)][label] = count
+    chosen: dict[str, str] = {}
+    for counts in spellings.values():
+        name = tidy(counts.most_common(1)[0][0])
+        chosen |= dict.fromkeys(counts, name)
+        if len(counts) > 1:
+            findings.notes.append(f'The labels {some(map(repr, counts))} were taken as one class, "{name}".')
+    for item in items:
+        item.label = chosen[item.label]

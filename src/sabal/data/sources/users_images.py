@@ -1,0 +1,182 @@
+"""A dataset of the user's own: a folder, an archive or a .npz file."""
+
+from collections import Counter, defaultdict
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sabal.data.sources.archives import unpack
+from sabal.data.sources.arrays import read_arrays
+from sabal.data.duplicates.search import find_duplicates
+from sabal.data.sources.items import Findings, Item, Location, Skipped, folded, natural_order, unify_labels
+from sabal.data.sources.labels import label_by_table
+from sabal.data.sources.layout import label_by_folder
+from sabal.data.packed import TEST, TRAIN, VAL
+from sabal.data.packing import Contents
+from sabal.data.splits import fingerprint, split, units_of
+from sabal.data.images.streaming import Read, stream
+from sabal.errors import ConfigError, SabalError, some, suggest
+from sabal.data.sources.listing import list_folder
+
+MOST_CLASSES = 10_000
+_MOST_UNREADABLE = 0.05
+_USUAL_SHARE = 0.15
+_HARMLESS_SUFFIXES = {"", ".txt", ".md", ".csv", ".tsv", ".xlsx", ".json", ".xml", ".ini", ".yaml", ".xmp", ".aae"}
+
+
+def pack_own(source: Path, wanted: dict[str, Any], images: Path, scratch: Path, threads: int) -> Contents:
+    """Writes `images`, and returns what goes with it."""
+    findings = Findings()
+    items = _chosen(labelled_items(source, wanted, scratch, findings), wanted["classes"])
+    classes_of(items)  # what can be refused without decoding is refused now
+    preparation, survey = stream(items, wanted["size"], images, threads)
+
+    outcomes = list(zip(items, survey.outcomes, strict=True))
+    unreadable = [Skipped(item.file, item.label, why) for item, why in outcomes if isinstance(why, str)]
+    if len(unreadable) > _MOST_UNREADABLE * len(items):
+        raise SabalError(
+            f"{len(unreadable):,} of its {len(items):,} files cannot be read, which is more than 5%: "
+            f"{some(f'{file}: {why}' for file, _, why in unreadable)}. Mend or remove them"
+        )
+    items = [item for item, outcome in outcomes if isinstance(outcome, Read)]
+    reads = [outcome for outcome in survey.outcomes if isinstance(outcome, Read)]
+    classes = classes_of(items)
+    if lost := sorted({file.label for file in unreadable} - set(classes)):
+        findings.notes.append(f"Classes with no readable image were left out: {some(lost)}.")
+    numbers = {name: number for number, name in enumerate(classes)}
+    labels = np.array([numbers[item.label] for item in items], np.int64)
+    pictures = [read.picture for read in reads]
+    duplicates = find_duplicates(np.asarray(np.load(images, mmap_mode="r")), pictures, threads)
+    names = [
+        read.content if item.group is None else fingerprint(ascii(item.group).encode())
+        for item, read in zip(items, reads, strict=True)
+    ]
+    units = units_of(names, duplicates, wanted["seed"])
+    splits = _splits(items, units.tolist(), labels, wanted, findings)
+    findings.notes += _thin_classes(classes, labels, splits) + _odd_classes(classes)
+    findings.of_duplicates += _torn_pictures(items, pictures)
+    return Contents(
+        files=[item.file for item in items],
+        fingerprints=pictures,
+        labels=labels,
+        splits=splits,
+        units=units,
+        duplicates=duplicates,
+        classes=classes,
+        ranges=preparation.ranges,
+        remarks={item.file: read.note for item, read in zip(items, reads, strict=True) if read.note},
+        has_groups=any(item.group is not None for item in items),
+        given_splits=tuple(sorted({item.split for item in items if item.split})),
+        findings=replace(findings, skipped=findings.skipped + unreadable),
+    )
+
+
+def labelled_items(source: Path, wanted: dict[str, Any], scratch: Path, findings: Findings) -> list[Item]:
+    if source.is_file() and source.suffix.lower() == ".npz":
+        items = read_arrays(source, scratch)
+    else:
+        if source.is_dir():
+            listing = list_folder(source)
+            places = {name: Location(f"{source}/{name}") for name in listing.images}
+        else:
+            places, listing = unpack(source, scratch / "members")
+        others = sorted(listing.other_suffixes.items())
+        ignored = some(f"{count:,} {suffix}" for suffix, count in others if suffix not in _HARMLESS_SUFFIXES)
+        if not places:
+            raise SabalError(f"{source} holds no images" + (f" that sabal reads; it has {ignored}" if ignored else ""))
+        if ignored:
+            findings.notes.append(f"Files of other kinds were ignored: {ignored}.")
+        if wanted["labels"]:
+            items = label_by_table(places, wanted["labels"], findings)
+        else:
+            items = label_by_folder(places, listing.folders, bool(wanted["classes"]), findings)
+    unify_labels(items, findings)
+    return items
+
+
+def _chosen(items: list[Item], classes: list[str] | None) -> list[Item]:
+    if classes is None:
+        return items
+    known = {folded(label): label for label in sorted({item.label for item in items}, key=natural_order)}
+    for name in classes:
+        if folded(name) not in known:
+            raise ConfigError("classes", message=f'unknown class "{name}"; {suggest(name, known.values())}')
+    kept = {known[folded(name)] for name in classes}
+    return [item for item in items if item.label in kept]
+
+
+def classes_of(items: list[Item]) -> list[str]:
+    classes = sorted({item.label for item in items}, key=natural_order)
+    if len(classes) > MOST_CLASSES:
+        raise SabalError(
+            f"it has {len(classes):,} classes, and sabal's limit is {MOST_CLASSES:,}; are these the labels?"
+        )
+    if len(classes) < 2:
+        raise SabalError(f'a classifier needs two classes or more, and it has only "{some(classes)}"')
+    learnt = {item.label for item in items if item.split in (None, TRAIN)}
+    if unseen := [name for name in classes if name not in learnt]:
+        raise SabalError(
+            f"there are test or validation images but no training images of {some(unseen)}; "
+            "add some, or choose the others with classes: [...]"
+        )
+    return classes
+
+
+def _splits(
+    items: list[Item], units: list[int], labels: NDArray[np.int64], wanted: dict[str, Any], findings: Findings
+) -> NDArray[np.uint8]:
+    """Given splits are kept, and one that is missing is cut from the training images."""
+    splits = np.array([item.split or TRAIN for item in items], np.uint8)
+    shares = {}
+    for name, number in (("val", VAL), ("test", TEST)):
+        if number in splits and wanted[name] is not None:
+            raise ConfigError("split", name, message=f"the source has {name} images of its own; remove this setting")
+        shares[name] = 0 if number in splits else _USUAL_SHARE if wanted[name] is None else wanted[name]
+
+    # An image without a split follows its group or its twin into a given one.
+    given = {unit: item.split for unit, item in zip(units, items, strict=True) if item.split}
+    for row, (unit, item) in enumerate(zip(units, items, strict=True)):
+        if item.split is None and unit in given:
+            splits[row] = given[unit]
+    free = [row for row in np.flatnonzero(splits == TRAIN).tolist() if units[row] not in given]
+    splits[free] = split(np.array(units)[free], labels[free].tolist(), **shares)
+
+    if TEST not in splits:
+        raise SabalError("it has too few distinct images or groups to set any aside for testing")
+    sides = Counter(unit for unit, _ in set(zip(units, splits.tolist(), strict=True)))
+    if leaking := [item.file for unit, item in zip(units, items, strict=True) if sides[unit] > 1]:
+        findings.of_duplicates.append(
+            f"The given splits were kept, but the same picture or group is in more than one, "
+            f"which flatters the scores: {some(leaking)}."
+        )
+    return splits
+
+
+def _thin_classes(classes: list[str], labels: NDArray[np.int64], splits: NDArray[np.uint8]) -> list[str]:
+    counts = np.bincount(labels, minlength=len(classes))
+    tested = set(labels[splits == TEST].tolist())
+    notes = []
+    if single := [name for name, count in zip(classes, counts, strict=True) if count == 1]:
+        notes.append(f"Classes with one image are trained on and not tested: {some(single)}.")
+    if untested := [name for number, name in enumerate(classes) if number not in tested and counts[number] > 1]:
+        notes.append(f"Classes with no test image are left out of the test scores: {some(untested)}.")
+    return notes
+
+
+def _torn_pictures(items: list[Item], pictures: list[bytes]) -> list[str]:
+    labels_of = defaultdict(set)
+    for item, picture in zip(items, pictures, strict=True):
+        labels_of[picture].add(item.label)
+    torn = [item.file for item, picture in zip(items, pictures, strict=True) if len(labels_of[picture]) > 1]
+    return [f"The same picture has different labels: {some(torn)}."] if torn else []
+
+
+def _odd_classes(classes: list[str]) -> list[str]:
+    notes = []
+    gaps, names = ("nan", "n/a", "?", "-", "null"), set(classes)
+    if odd := [name for name in classes if folded(name) in gaps or (name.endswith(".0") and name[:-2] in names)]:
+        notes.append(f"These were kept as classes of their own, though they may be gaps or slips: {some(odd)}.")
+    return notes

@@ -1,1 +1,0 @@
-"""Everything that the report needs from a network."""

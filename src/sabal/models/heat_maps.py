@@ -1,0 +1,57 @@
+"""A model's most confident mistakes, and which parts of each image led to it."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from sabal.data.packed import Dataset, Rows
+from sabal.models.classifier import class_scores
+from sabal.models.inference import Inference
+
+_SHOWN = 8
+_PIXELS_AT_ONCE = 1 << 20
+_STEPS = 8  # a side is cut into this many parts, and a patch covers two
+
+
+def confident_mistakes(
+    inference: Inference, data: Dataset, rows: Rows, probabilities: NDArray[np.float32]
+) -> list[dict[str, Any]]:
+    labels, predicted = data.labels[rows], probabilities.argmax(1)
+    wrong = np.flatnonzero(predicted != labels)
+    surest = wrong[np.lexsort((probabilities[wrong, labels[wrong]], -probabilities[wrong].max(1)))][:_SHOWN]
+    return [
+        {"row": int(rows[at]), "heat": heat_map(inference, data.images[rows[at]], predicted[at], labels[at]).tolist()}
+        for at in surest
+    ]
+
+
+@torch.inference_mode()
+def heat_map(inference: Inference, image: NDArray[np.uint8], answer: int, label: int) -> NDArray[np.float64]:
+    """For each of 8×8 parts, from 0 to 1, how much covering it takes from `answer`'s lead over `label`.
+
+    This is occlusion (Zeiler and Fergus, 2014), which needs to know nothing about a network's layers.
+    """
+    classifier, engine = inference.classifier, inference.engine
+    pixels = classifier.shrink(torch.tensor(image[None], device=engine.device))
+    cover = pixels.float().mean((1, 2), keepdim=True).to(torch.uint8)
+    parts = torch.arange(_STEPS, device=pixels.device)
+    steps = [torch.arange(side, device=pixels.device) * _STEPS // side for side in pixels.shape[1:3]]
+
+    def lead(images: Tensor) -> Tensor:
+        scores = class_scores(classifier.network(classifier.scaling(images)))
+        return scores[:, answer] - scores[:, label]
+
+    corners = torch.cartesian_prod(parts[:-1], parts[:-1]).split(max(1, _PIXELS_AT_ONCE // pixels[0, ..., 0].numel()))
+    covered = torch.cat([lead(torch.where(_patches(some, *steps)[..., None], cover, pixels)) for some in corners])
+    patches = _patches(torch.cat(corners), parts, parts).double()
+    heat = ((lead(pixels) - covered)[:, None, None] * patches).sum(0) / patches.sum(0)
+    return np.asarray((heat.clamp(min=0) / heat.max().clamp(min=1e-9)).nan_to_num().cpu().numpy().round(2))
+
+
+def _patches(corners: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
+    """A mask for each corner, given the part in which each row and each column lies."""
+    down, across = rows - corners[:, :1], columns - corners[:, 1:]
+    return ((down >= 0) & (down < 2))[:, :, None] & ((across >= 0) & (across < 2))[:, None, :]

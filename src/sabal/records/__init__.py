@@ -1,0 +1,1 @@
+"""What stages tell each other, and where it is stored. No torch."""

@@ -1,0 +1,1 @@
+"""Getting planned work done: jobs, Snakemake, Slurm and the image. No torch."""

@@ -1,1 +1,0 @@
-"""What to compute: the config, the recipes, the plan and the keys of the cache. No torch."""
