@@ -5,9 +5,14 @@ import sys
 import time
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image
+
+from sabal.config.study import Packing
+from sabal.data.sources.listing import survey_source
+from sabal.records.work import Preprocess
 
 PROJECT = Path(__file__).resolve().parents[1]
 SNAKEMAKE = [sys.executable, "-m", "snakemake", "--cores", "all"]
@@ -57,6 +62,14 @@ def small_pngs(root: Path, count: int) -> None:
         for number in range(count // 10):
             pixels = pattern + random.integers(0, 32, pattern.shape, np.uint8)
             Image.fromarray(pixels).save(root / str(label) / f"{number}.png", compress_level=1)
+
+
+def packing_work(source: Path, cache: Path, **packing: Any) -> Preprocess:
+    """As the planner would make it, for a source of the user's own."""
+    wanted = Packing(**packing)
+    state = survey_source(source, wanted.labels and Path(wanted.labels.file)).state
+    places = {"output": cache / "pointer", "error": cache / "error.txt", "parent": cache}
+    return Preprocess(name="d", key="d", packing=wanted, source=source, source_state=state, **places)
 
 
 def report(goal: str, met: bool) -> bool:

@@ -23,12 +23,12 @@ from plain import PLAIN
 from ratios import BUILT_IN, TUTORIAL_DATA, Goals, Result, accurate, faster, peer, sabal
 from torch.utils.flop_counter import FlopCounterMode
 
+from sabal.config.settings import Settings
 from sabal.engine.engine import Engine
 from sabal.engine.hardware import Hardware
 from sabal.engine.speedups import Speedups
 from sabal.files import read_json
 from sabal.models.networks import build_network
-from sabal.config.settings import Settings
 from sabal.training.augmentation import resized
 from sabal.training.updates import Muon
 

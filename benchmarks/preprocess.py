@@ -10,11 +10,12 @@ import time
 from pathlib import Path
 
 import numpy as np
-from harness import small_pngs, verdict
+from harness import packing_work, small_pngs, verdict
 from PIL import Image
 from torch.utils.data import DataLoader
 from torchvision import datasets, transforms
 
+from sabal.records.work import Allotment
 from sabal.stages.preprocess import preprocess
 
 CORES = len(os.sched_getaffinity(0))
@@ -46,10 +47,10 @@ def peer(root: Path, size: tuple[int, int]) -> float:
 
 def ours(root: Path) -> float:
     """Without `size`, so that finding one is timed too."""
-    wanted = {"source": "own", "seed": 0} | dict.fromkeys(["size", "classes", "labels", "val", "test"])
     with tempfile.TemporaryDirectory() as cache:
+        work = packing_work(root, Path(cache))
         started = time.perf_counter()
-        preprocess({"name": "", "preparation": wanted, "source": root, "parent": cache, "pointer": f"{cache}/p"}, CORES)
+        preprocess(work, Allotment(CORES))
         return time.perf_counter() - started
 
 

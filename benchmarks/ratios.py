@@ -18,7 +18,7 @@ from typing import Any
 from harness import PROJECT
 from in_process import run_study
 
-from sabal.runtime.jobs import available_cores
+from sabal.parallel import available_cores
 
 BUILT_IN = {name: {"source": name} for name in ("mnist", "fashion-mnist", "cifar10")}
 BUILT_IN["boots"] = {"source": "fashion-mnist", "classes": ["T-shirt/top", "Ankle boot"]}
@@ -56,8 +56,9 @@ class Runs:
 def sabal(dataset: dict[str, Any], seeds: range, device: str, cold: bool = False, **experiment: Any) -> Runs:
     """One experiment, as a study in the current folder."""
     config = {"datasets": {"d": dataset}, "experiments": {"e": experiment}, "seeds": list(seeds), "device": device}
+    Path("config.yaml").write_text(json.dumps(config))
     with redirect_stderr(io.StringIO()) as said, redirect_stdout(said):
-        outcome = run_study(Path.cwd(), json.dumps(config), device, available_cores(), cold)
+        outcome = run_study(Path.cwd(), device, available_cores(), cold)
     if not outcome.succeeded:
         raise RuntimeError(said.getvalue())
     for line in said.getvalue().splitlines():

@@ -4,9 +4,9 @@ import argparse
 import sys
 from pathlib import Path
 
-from sabal.runtime.image import prepare
-from sabal.runtime.jobs import explain
+from sabal.errors import explain
 from sabal.progress import log, log_to_terminal, logging_to
+from sabal.runtime.image import prepare
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -9,4 +9,4 @@ from sabal.stages.publish import publish
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="one of results/reports")
-    sys.exit(0 if publish(parser.parse_args().folder, Path("results")) else 1)
+    sys.exit(0 if publish(parser.parse_args().folder) else 1)

@@ -3,6 +3,7 @@
 from functools import partial
 
 from sabal.imports import for_good
+from sabal.records.work import Train
 from sabal.runtime.jobs import run_job
 from sabal.signals import Requests
 
@@ -11,6 +12,6 @@ if __name__ == "__main__":
     requests.listen()  # before torch's import, which can outlast a warning
 
     with for_good():
-        from sabal.stages.train import progress_of, train_in_turns
+        from sabal.stages.train import progress_of, train
 
-    run_job(__doc__, partial(train_in_turns, requests=requests), progress_of)
+    run_job(__doc__, Train, partial(train, requests=requests), progress_of)

@@ -40,7 +40,7 @@ def finished_original(tmp_path_factory):
 
 @pytest.fixture
 def finished(finished_original, tmp_path):
-    """A copy of a finished study, with the project's code in it, under an awkward name."""
+    """A copy of a finished study, under an awkward name."""
     target = tmp_path / "my stüdy (2)"
     shutil.copytree(finished_original.path, target, symlinks=True)
     return StudyFolder(target)

@@ -9,10 +9,8 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from studies import pack, task_for
+from runs import outcome, pack, start, work_for
 
-from sabal.files import read_json, write_json
-from sabal.project import PROJECT
 from sabal.records.folders import RunFolder
 
 SIGNALS = (signal.SIGTERM, signal.SIGKILL, signal.SIGUSR1, "SIGKILL during a save")
@@ -22,17 +20,6 @@ RECIPES = (
 )
 
 
-def start(folder, task, device):
-    write_json(folder / "job.json", {"tasks": [task]})
-    command = [sys.executable, PROJECT / "scripts/train.py", folder / "job.json", "--threads=1", f"--device={device}"]
-    return subprocess.Popen(command, stderr=subprocess.DEVNULL)
-
-
-def outcome(run):
-    record = read_json(run.record)
-    return run.model.read_bytes(), record["epochs"], record["trace"], record["best_epoch"]
-
-
 def kill(process, run, how, chance):
     """False if the run finished first."""
     before = run.saved_checkpoints()
@@ -40,7 +27,7 @@ def kill(process, run, how, chance):
         time.sleep(0.005)
     time.sleep(chance.uniform(0, 0.2))
     if isinstance(how, str):
-        while process.poll() is None and not any(run.checkpoints.glob(".partial-*")):
+        while process.poll() is None and not any(run.checkpoints.glob(".partial-*.pt")):
             pass
         process.kill()
     else:
@@ -59,17 +46,21 @@ def trial(folder, kills, seed, recipes=RECIPES, device="cpu"):
     chance = random.Random(seed)
     data = pack(folder, (20, 20, 3), count=900, noise=250)
     done = Counter()
+
+    def started(work):
+        return start(folder, [work], "--threads=1", f"--device={device}", stderr=subprocess.DEVNULL)
+
     for number, recipe in enumerate(recipes, 1):
         settings = recipe | {"flip": True, "shift": 1, "patience": 4, "epochs": 60}
         unbroken = RunFolder(folder / f"unbroken-{number}")
-        assert start(folder, task_for(unbroken.path, data, **settings), device).wait() == 0
+        assert started(work_for(unbroken.path, data, **settings)).wait() == 0
         assert len(outcome(unbroken)[1]) < 60, "early stopping has to play a part"
         wanted = kills * number // len(recipes)
         while done.total() < wanted:
             run = RunFolder(Path(tempfile.mkdtemp(dir=folder)))
-            task = task_for(run.path, data, checkpoint_seconds=0.03, **settings)
+            work = work_for(run.path, data, checkpoint_seconds=0.03, **settings)
             while not run.model.exists():
-                with start(folder, task, device) as process:
+                with started(work) as process:
                     how = SIGNALS[done.total() % len(SIGNALS)]
                     if done.total() < wanted and kill(process, run, how, chance):
                         done[getattr(how, "name", how)] += 1

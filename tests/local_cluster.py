@@ -21,11 +21,11 @@ def missing():
     return f"{', '.join(absent)} not on the PATH" if absent else "Slurm's daemons need root" if os.geteuid() else ""
 
 
-def wait_until(condition, seconds=300):
+def wait_until(condition, seconds=300, every=0.2):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, "waited in vain"
-        time.sleep(0.2)
+        time.sleep(every)
     return result
 
 

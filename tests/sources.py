@@ -4,14 +4,16 @@ import io
 import zlib
 
 import numpy as np
+from harness import packing_work
 from PIL import Image
 from studies import read_csv
 
+from sabal.config.schema import Labels
 from sabal.data.packed import Dataset
-from sabal.stages.preprocess import preprocess
 from sabal.files import read_json
 from sabal.progress import log, logging_to
-from sabal.config.schema import Labels
+from sabal.records.work import Allotment
+from sabal.stages.preprocess import preprocess
 
 
 def pixels_for(name, shape=(8, 8, 3)):
@@ -41,13 +43,11 @@ def named(*folders, count=10):
 def packed(source, labels=None, threads=1, **settings):
     """The packed data, with `manifest` by file and the terminal's `notes` as one text."""
     cache = source.parent / "cache"
-    wanted = {"source": "own", "size": None, "classes": None, "val": None, "test": None, "seed": 0} | settings
-    wanted["labels"] = labels and Labels(**labels | {"file": str(labels["file"])}).model_dump()
-    task = {"name": "d", "preparation": wanted, "source": source, "parent": cache, "pointer": cache / "pointer"}
+    work = packing_work(source, cache, labels=labels and Labels(**labels | {"file": str(labels["file"])}), **settings)
     log.setLevel("INFO")
     (said := cache / "log").unlink(missing_ok=True)
     with logging_to(said):
-        preprocess(task, threads)
+        preprocess(work, Allotment(threads))
     data = Dataset.open(cache / read_json(cache / "pointer"))
     vars(data)["manifest"] = {row["file"]: row for row in read_csv(data.folder / "manifest.csv")}
     vars(data)["notes"] = "\n".join(line.strip() for line in said.read_text("utf-8").splitlines() if line[:2] == "  ")

@@ -1,4 +1,4 @@
-"""What the tests share: studies run by real Snakemake, and small packed datasets."""
+"""What the tests share: studies run by real Snakemake or in this process."""
 
 import csv
 import os
@@ -12,16 +12,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TextIO
 
-import numpy as np
 import pytest
 
-from sabal.data.packed import Dataset
-from sabal.data.packing import Contents, seal, staging
-from sabal.data.splits import fingerprints, split, units_of
-from sabal.files import write_json
 from sabal.locks import acquire
 from sabal.project import PROJECT
-from sabal.config.recipes import DatasetFacts, fitted, with_overrides
 
 BASE_CONFIG = """\
 datasets:
@@ -32,14 +26,14 @@ experiments:
 seeds: [0]
 """
 _BRAKE = """\
-import contextlib, pathlib, time
+import contextlib, pathlib, time, torch
 
-def hold(checkpoints):
-    started = time.time()
+def loss(outputs, labels, smoothing=0.0):
     with contextlib.suppress(FileNotFoundError, ValueError):
-        while time.time() - started < float(pathlib.Path("brake").read_text()) and not checkpoints.is_asked_for():
-            pathlib.Path("brake.applied").touch()
-            time.sleep(0.05)
+        seconds = float(pathlib.Path("brake").read_text())
+        pathlib.Path("brake.applied").touch()
+        time.sleep(seconds)
+    return torch.nn.functional.cross_entropy(outputs, labels, label_smoothing=smoothing)
 """
 
 
@@ -79,22 +73,26 @@ class Running:
 
 
 class StudyFolder:
-    """A clone of the project, whose config and code a test may edit."""
-
     def __init__(self, path):
         self.path = path
         self.environment = {}
 
     @classmethod
-    def create(cls, path, config):
-        ignored = shutil.ignore_patterns("*.egg-info", "__pycache__")
-        for part in ("src", "scripts", "workflow", "envs", "sample", "slurm", "containers"):
-            shutil.copytree(PROJECT / part, path / part, ignore=ignored)
+    def create(cls, path, config, as_clone=False):
+        """A clone has the project's own files in it too, and runs those."""
+        path.mkdir(parents=True, exist_ok=True)
+        if as_clone:
+            for part in ("src", "scripts", "workflow", "envs", "sample", "slurm", "containers"):
+                shutil.copytree(PROJECT / part, path / part, dirs_exist_ok=True)
+            (path / "Snakefile").unlink(missing_ok=True)
+        else:
+            sabal("init", path)
         (path / "config.yaml").write_text(config, encoding="utf-8")
         return cls(path)
 
     def variables(self):
-        return os.environ | {"PYTHONPATH": str(self.path / "src")} | self.environment
+        clone = {"PYTHONPATH": str(self.path / "src")} if (self.path / "src").exists() else {}
+        return os.environ | clone | self.environment
 
     @contextmanager
     def running(self, *arguments):
@@ -118,13 +116,11 @@ class StudyFolder:
             return controller.finish(succeeds)
 
     def add_brake(self):
-        """While the file returned exists, each step takes as many seconds as it says, or until a save is asked for."""
-        brake = self.path / "brake"
-        (self.path / "src/sabal/training/brake.py").write_text(_BRAKE)
-        call = "                checkpoints.save_if_due"
-        hold = f"                from sabal.training.brake import hold; hold(checkpoints)\n{call}"
-        self.edit(call, hold, "src/sabal/training/loop.py")
-        return brake
+        """Gives the runs their usual loss as a user's own. Each step waits as long as the file returned says."""
+        (self.path / "braking.py").write_text(_BRAKE)
+        self.edit("recipe: mlp,", "recipe: mlp, loss: 'braking.py:loss',")
+        self.edit("recipe: fast,", "recipe: fast, loss: 'braking.py:loss', loss_args: {smoothing: 0.15},")
+        return self.path / "brake"
 
     def edit(self, old, new, file="config.yaml"):
         text = (self.path / file).read_text(encoding="utf-8")
@@ -143,72 +139,29 @@ class StudyFolder:
         return {(file.parent.name, file.stat().st_ino, file.stat().st_mtime_ns) for file in files}
 
 
-def run_here(folder, config, succeeds=True):
+def run_here(folder, config=None, succeeds=True, **options):
+    """In this process. The result also has the `stages` that had work to do."""
     from in_process import run_study
 
-    assert run_study(folder, config).succeeded == succeeds
-    return StudyFolder(folder)
+    if config is not None:
+        (folder / "config.yaml").write_text(config, encoding="utf-8")
+    outcome, study = run_study(folder, **options), StudyFolder(folder)
+    assert outcome.succeeded == succeeds
+    study.stages = set(outcome.seconds)
+    return study
 
 
-def start(folder, tasks, *options, **job):
-    """A training job, in a process of its own."""
-    write_json(folder / "job.json", {"tasks": tasks} | job)
-    return subprocess.Popen([sys.executable, PROJECT / "scripts/train.py", folder / "job.json", *options])
+def sabal(*arguments, succeeds=True):
+    """A command other than `run`, in this process."""
+    from typer.testing import CliRunner
 
+    from sabal.cli.main import app
 
-def probabilities(classifier, images, rows, device="cpu"):
-    from sabal.engine.hardware import Hardware
-    from sabal.models.inference import Inference
-
-    return Inference.on(Hardware.of(device), classifier, 1).probabilities(images, rows)
+    result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    assert (result.exit_code == 0) == succeeds, result.output
+    return result.output
 
 
 def rules_run(output):
-    prefixes = ("localrule ", "localcheckpoint ", "rule ", "checkpoint ")
+    prefixes = ("localrule ", "rule ")
     return {line.split()[1].rstrip(":") for line in output.splitlines() if line.startswith(prefixes)}
-
-
-def pack(parent, shape=(12, 12, 1), classes=("a", "b", "c"), count=120, noise=60):
-    """Noisy copies of a random picture for each class."""
-    random = np.random.default_rng(0)
-    labels = np.arange(count) % len(classes)
-    patterns = random.integers(0, 256, (len(classes), *shape))
-    images = (patterns[labels] + random.normal(0, noise, (count, *shape))).clip(0, 255).astype(np.uint8)
-    prints = fingerprints(images)
-    units = units_of(prints, [], 0)
-    splits = split(units, labels.tolist(), 0.2, 0.2)
-    files = [f"{classes[label]}/{row}.png" for row, label in enumerate(labels)]
-    with staging(parent) as stage:
-        np.save(stage / "images.npy", images)
-        name = seal(stage, Contents(files, prints, labels, splits, units, [], list(classes)), {"credit": ""})
-    return Dataset.open(parent / name)
-
-
-def settings_for(data, recipe, **overrides):
-    counts = map(sum, data.about["counts"].values())
-    facts = DatasetFacts("made", data.classes, tuple(data.about["shape"]), *counts, flips=("flip", "flip_vertical"))
-    return fitted(recipe, with_overrides(recipe, overrides), facts)
-
-
-def task_for(folder, data, recipe, seed=0, checkpoint_seconds=300, **overrides):
-    """Serves both the train and the evaluate stage."""
-    settings = settings_for(data, recipe, **overrides).model_dump()
-    return {
-        "name": folder.name,
-        "run": str(folder),
-        "error": str(folder / "error.txt"),
-        "data": str(data.folder),
-        "device": "cpu",
-        "identity": {"settings": settings, "seed": seed, "data": data.about["content"], "code": {}, "fold": None},
-        "own_code": {},
-        "weights": None,
-        "features": str(folder.parent / "features"),
-        "compiled": str(folder.parent / "compiled"),
-        "ranks": 1,
-        "at_once": 1,
-        "operations_alike": 0,
-        "code": "code",
-        "key": "evaluation",
-        "is_trial": False,
-        "checkpoint_seconds": checkpoint_seconds,
-    }

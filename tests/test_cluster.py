@@ -35,7 +35,7 @@ def first_study(cluster, tmp_path_factory):
     """From nothing to a report, with the image's build, and a host that would poison any Python that looked."""
 
     def make(folder):
-        study = StudyFolder.create(folder / "a study", BASE_CONFIG)
+        study = StudyFolder.create(folder / "a study", BASE_CONFIG, as_clone=True)
         (folder / "poison").mkdir()
         (folder / "poison/torch.py").write_text("raise SystemExit('torch from the host')")
         (study.path / "sample").rename(folder / "linked")
@@ -122,7 +122,7 @@ def test_run_outlives_two_time_limits_and_another_a_cancellation(study, cluster)
             and (study.path / f"results/tensorboard/shoes/{experiment}/seed-0").exists()
         )
 
-    brake.write_text("30")  # seconds for each step of 31, unless the script is asked to save
+    brake.write_text("8")  # seconds for each step of 31
     with study.running(*HASTE) as controller:
         wait_until(lambda: states().count("TIMEOUT") == 2, 400)
         brake.write_text("0.2")
@@ -153,7 +153,9 @@ def test_job_that_cannot_use_its_gpu_fails_at_once_and_is_not_resubmitted(study,
 
 
 def test_queued_job_keeps_its_plan_through_edits_and_its_controllers_death(study, cluster):
-    original = study.weights()
+    original, profile = study.weights(), (study.path / "slurm/config.yaml").read_text()
+    StudyFolder.create(study.path, BASE_CONFIG, as_clone=True)
+    (study.path / "slurm/config.yaml").write_text(profile)
     shutil.rmtree(study.path / study.summary()[0]["run_dir"])
     study.edit("    runtime: 240", "    runtime: 240\n    slurm_extra: \"'--hold'\"", "slurm/config.yaml")
     with study.running(*HASTE, "--configfile", "config.yaml") as controller:
@@ -255,7 +257,7 @@ def test_image_that_cannot_be_pulled_is_tried_once_and_the_cause_shown(study, cl
 
 def test_ctrl_c_cancels_the_jobs_and_keeps_their_progress(study, cluster):
     brake = study.add_brake()
-    brake.write_text("30")
+    brake.write_text("1")
     with study.running(*HASTE) as controller:
         wait_until(brake.with_suffix(".applied").exists)
         controller.process.send_signal(signal.SIGINT)

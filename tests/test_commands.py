@@ -1,41 +1,23 @@
-"""`sabal init` and `sabal clean`."""
+"""`sabal init`, and the options of `sabal run`."""
 
 import os
 import re
-import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 from sources import named, write
-from studies import run_here
-from typer.testing import CliRunner
+from studies import sabal
 
-from sabal.cli.main import app
-from sabal.runtime.job_files import lock_study
+from sabal.config.study import Study
 from sabal.project import PROJECT
 from sabal.records.published import find_model
-from sabal.config.study import Study
-
-CONFIG = """\
-datasets: {d: {source: photos}}
-experiments:
-  a: {recipe: mlp, epochs: 1, grid: {lr: [0.01, 0.02]}, folds: 2}
-  b: {recipe: mlp, epochs: 2, model: 'own-model/my_net.py:Net'}
-predict: {p: {source: photos, experiment: a}}
-"""
 
 
 @pytest.fixture(autouse=True)
 def here(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-
-
-def sabal(*arguments, succeeds=True):
-    result = CliRunner().invoke(app, arguments, catch_exceptions=False)
-    assert (result.exit_code == 0) == succeeds, result.output
-    return result.output
 
 
 def config_of(folder):
@@ -106,44 +88,13 @@ def test_init_names_a_mistake_and_writes_nothing(arguments, message):
     assert message in sabal("init", *arguments, succeeds=False) and files_in(".") == before
 
 
-def test_clean_deletes_only_what_no_config_uses_and_only_when_told(tmp_path, capsys):
-    write(Path("photos"), named("x", "y"))
-    shutil.copytree(PROJECT / "examples/own-model", "own-model")
-    Path("old.yaml").write_text(old := CONFIG.replace("epochs: 2", "epochs: 3"))
-    unused = Path(run_here(tmp_path, old).summary()[-1]["run_dir"])
-    study = run_here(tmp_path, CONFIG)
-    write(Path("results"), {"runs/notes.txt": b"mine", "runs/best-so-far/model.safetensors": b"mine"})
-    before = files_in(".")
-
-    assert "runs:" not in sabal("clean", "--configfile", "config.yaml", "--configfile", "old.yaml")
-    assert (
-        re.search(f"runs: 1,.*\n  {unused} .* d/b, .*epochs=3.*test accuracy", sabal("clean"))
-        and files_in(".") == before
-    )
-    with lock_study():
-        assert "already being run" in sabal("clean", "--delete", succeeds=False)
-    sabal("clean", "--delete")
-    gone = {
-        path.parts[:2] if not path.is_relative_to(unused) else unused for path in before.keys() - files_in(".").keys()
-    }
-    assert gone == {unused, (".sabal", "jobs"), ("results", "reports")}
-    assert "Everything stored is used" in sabal("clean")
-    models = study.models()
-    capsys.readouterr()
-    assert run_here(tmp_path, CONFIG).models() == models and not list(tmp_path.glob(".sabal/jobs/*.json"))
-
-    Path("config.yaml").write_text(CONFIG.replace("folds: 2", "folds: 3") + "seeds: [0, 1]")
-    assert "runs: 4" in (listed := sabal("clean")) and study.summary()[0]["run_dir"] not in listed
-    write(Path("photos"), ["x/new.png"])
-    assert "cannot tell which runs it uses" in sabal("clean", "--delete", succeeds=False) and study.models() == models
-
-
 @pytest.mark.parametrize(
     ("options", "message"),
     [
         ("--epochs 3", "--epochs; options are Snakemake's"),
         ("--cores many", "must be integer"),
         ("--config seeds", "name=value pairs"),
+        ("--only", "needs the names"),
         ("--configfile other.yaml", "make one with `sabal init`"),
     ],
 )

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sabal.errors import SabalError
 from sabal.config.study import Study
+from sabal.errors import SabalError
 
 
 def config(dataset="source: mnist", experiment="recipe: mlp", rest=""):
@@ -118,7 +118,7 @@ def test_values_mean_what_was_typed(load):
         "  more: {<<: *base, lr: 2E-2, model_args: {hidden: [8, 4]}}\n"
     )
     assert list(study.pairs()) == [("no", "007"), ("no", "more")]
-    assert study.preparation("no")["classes"] == ["1", "7"]
+    assert study.packing("no").classes == ["1", "7"]
     first, second = settings_of(study, "007"), settings_of(study, "more")
     assert (first.lr, first.softmax, first.batch_size) == (0.001, True, 10)
     assert (second.lr, second.softmax, second.model_args["hidden"]) == (0.02, True, [8, 4])

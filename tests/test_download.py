@@ -10,12 +10,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from sabal.config.catalogue import CATALOGUE, Part
 from sabal.data.sources import fetch
 from sabal.data.sources.built_in import is_intact, read_built_in
-from sabal.data.sources.download import download
+from sabal.data.sources.download import download_built_in
 from sabal.errors import SabalError
 from sabal.project import PROJECT
-from sabal.config.catalogue import CATALOGUE, Part
 
 SAMPLE = PROJECT / "sample/fashion-sample"
 
@@ -31,7 +31,7 @@ def content_for(request):
 
 
 def get(folder, *hosts, source="fashion-sample"):
-    download({"source": source, "folder": folder, "hosts": hosts}, 1)
+    download_built_in(source, hosts, folder)
     assert sorted(file.name for file in folder.iterdir()) == sorted(part.name for part in CATALOGUE[source].parts)
     assert all(is_intact(folder, part) for part in CATALOGUE[source].parts)
 

@@ -17,8 +17,8 @@ from scipy.spatial import KDTree
 from sources import column, encoded, packed, photographs, write
 from studies import read_csv
 
-from sabal.data.duplicates.search import find_duplicates
 from sabal.data.duplicates.neighbours import nearest
+from sabal.data.duplicates.search import find_duplicates
 from sabal.data.splits import fingerprints, units_of
 from sabal.project import PROJECT
 
@@ -80,7 +80,7 @@ def test_neighbours_are_mostly_the_exact_ones(count, share):
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="names kernels of that processor")
 def test_search_is_the_same_with_another_processors_arithmetic():
     script = (
-        "import zlib, numpy as np; from sources import photographs; from sabal.data import likeness, neighbours\n"
+        "import zlib, numpy as np; from sources import photographs; from sabal.data.duplicates import likeness, neighbours\n"
         "images, rows = photographs(5000), np.arange(5000)\n"
         "found, distances = neighbours.nearest(likeness.signatures(images, rows), 12)\n"
         "alike = likeness.correlations(images, rows, found[:, 0])\n"
@@ -88,7 +88,8 @@ def test_search_is_the_same_with_another_processors_arithmetic():
     )
     older = {"OPENBLAS_CORETYPE": "Nehalem", "NPY_DISABLE_CPU_FEATURES": "X86_V3 X86_V4"}
     run = partial(subprocess.check_output, [sys.executable, "-c", script], cwd=Path(__file__).parent)
-    assert run(env=os.environ | older) == run()
+    here = os.environ | {"PYTHONPATH": str(PROJECT / "benchmarks")}
+    assert run(env=here | older) == run(env=here)
 
 
 def test_own_splits_keep_near_duplicates_together(tmp_path):

@@ -2,29 +2,29 @@
 
 import re
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
-from kills import outcome
+from runs import outcome, pack, start, train, work_for
 from sources import write
-from studies import pack, settings_for, start, task_for
 
+from sabal.config.recipes import with_overrides
 from sabal.data.packed import TEST
 from sabal.engine import graphs
 from sabal.engine.engine import Engine
+from sabal.engine.fallbacks import after_error
 from sabal.engine.hardware import Hardware
 from sabal.engine.scoring import Scorer
-from sabal.engine.speedups import Speedups, Workload, after_error, for_scoring, for_training
+from sabal.engine.speedups import Workload, for_scoring, for_training
 from sabal.errors import Interrupted
 from sabal.files import read_json
 from sabal.models.file import load_classifier
 from sabal.project import PROJECT
-from sabal.signals import Requests
 from sabal.records.folders import RunFolder
-from sabal.config.recipes import with_overrides
-from sabal.stages import train as stage
+from sabal.records.speedups import Speedups
+from sabal.signals import Requests
+from sabal.training import fitting
 from sabal.training.optimizer import Optimizer
 
 CARDS = {
@@ -52,17 +52,15 @@ def chosen(card, recipe, operations=3e14, ranks=1, **overrides):
     return for_training(CARDS[card], with_overrides(recipe, overrides), Workload([32, 32, 3], 425, ranks, operations))
 
 
-def own(folder, line, device="cpu", **settings):
-    """A task for a network of one layer, whose input goes through `line` in training."""
+def own(folder, line, **settings):
+    """A work for a network of one layer, whose input goes through `line` in training."""
     code = write(folder.parent / "code", {"net.py": NET.format(line).encode()})
-    task = task_for(folder, pack(folder.parent), "mlp", model="net.py:Net", **{"batch_size": 20} | settings)
-    return task | {"own_code": {"model": code}, "device": device}
+    return work_for(folder, pack(folder.parent), "mlp", model="net.py:Net", code=code, batch_size=20, **settings)
 
 
-def trained(task):
+def trained(work, device="cpu"):
     """What a run came to, and the speed-ups that it recorded."""
-    stage.train(task, 1, Requests())
-    run = RunFolder(Path(task["run"]))
+    run = train(work, device=device)
     return outcome(run), Speedups(**read_json(run.record)["allocations"][-1]["speedups"])
 
 
@@ -71,7 +69,7 @@ def choose(monkeypatch):
     """Overrules the engine, so that a processor does what only a card would by default."""
 
     def overrule(**choices):
-        monkeypatch.setattr(stage, "for_training", lambda *given: replace(for_training(*given), **choices))
+        monkeypatch.setattr(fitting, "for_training", lambda *given: replace(for_training(*given), **choices))
 
     return overrule
 
@@ -100,7 +98,7 @@ def test_each_card_gets_what_suits_it_by_default(card, precision, tf32, compiled
 
 
 def test_default_run_records_that_speedups_are_on(tmp_path, device):
-    _, speedups = trained(task_for(tmp_path / "run", pack(tmp_path), "fast") | {"device": device})
+    _, speedups = trained(work_for(tmp_path / "run", pack(tmp_path), "fast"), device)
     assert speedups.on and speedups.fused_optimizer and speedups.graphs == (device == "cuda") and not speedups.dropped
 
 
@@ -116,9 +114,9 @@ def test_default_run_records_that_speedups_are_on(tmp_path, device):
 )
 def test_step_that_a_graph_would_get_wrong_trains_plainly_and_says_why(tmp_path, choose, device, line, reason):
     choose(graphs=False)
-    plain, _ = trained(own(tmp_path / "plain", line, device))
+    plain, _ = trained(own(tmp_path / "plain", line), device)
     choose(graphs=True)
-    found, speedups = trained(own(tmp_path / "run", line, device))
+    found, speedups = trained(own(tmp_path / "run", line), device)
     [why] = speedups.dropped
     assert found == plain and not speedups.graphs and re.match(f"going on without graphs, since .*({reason})", why)
     assert (tmp_path / "run/train.log").read_text().count(why) == 1
@@ -127,9 +125,9 @@ def test_step_that_a_graph_would_get_wrong_trains_plainly_and_says_why(tmp_path,
 def test_own_network_with_dropout_is_replayed_to_the_same_weights(tmp_path, choose, device):
     line = "x = torch.nn.functional.dropout(x)"
     choose(graphs=False)
-    plain, _ = trained(own(tmp_path / "plain", line, device))
+    plain, _ = trained(own(tmp_path / "plain", line), device)
     choose(graphs=True)
-    found, speedups = trained(own(tmp_path / "run", line, device))
+    found, speedups = trained(own(tmp_path / "run", line), device)
     assert found == plain and speedups.graphs
 
 
@@ -138,38 +136,38 @@ def test_capture_that_raises_halfway_through_a_step_leaves_no_trace_in_the_weigh
         return lambda *batch: [step(*batch), 1 / 0]
 
     data = pack(tmp_path)
-    plain, _ = trained(task_for(tmp_path / "plain", data, "mlp"))
+    plain, _ = trained(work_for(tmp_path / "plain", data, "mlp"))
     choose(graphs=True)
     monkeypatch.setattr(graphs, "make_fx", lambda step: failing(step) if step.__name__ == "step" else lambda _: None)
-    found, speedups = trained(task_for(tmp_path / "run", data, "mlp"))
+    found, speedups = trained(work_for(tmp_path / "run", data, "mlp"))
     assert found == plain and speedups.dropped == ["going on without graphs, since it failed: division by zero"]
 
 
 def test_compiled_step_is_used_only_if_it_is_right_and_a_resumed_run_keeps_its_choice(tmp_path, choose, device):
     right = "x = torch.nn.functional.dropout(x, 0.2); print(end='')"  # which torch cannot compile, and runs as it is
-    (_, plain_epochs, *_), _ = trained(own(tmp_path / "plain", right, device))
+    (_, plain_epochs, *_), _ = trained(own(tmp_path / "plain", right), device)
     choose(compiled=True)  # as in a job of many runs
     with pytest.raises(Interrupted):
-        stage.train(own(tmp_path / "run", right, device), 1, Requests(stop=True))
+        train(own(tmp_path / "run", right), Requests(stop=True), device=device)
     choose(compiled=False)
-    (_, epochs, *_), speedups = trained(own(tmp_path / "run", right, device))
+    (_, epochs, *_), speedups = trained(own(tmp_path / "run", right), device)
     assert speedups.compiled and speedups.graphs == (device == "cuda") and any((tmp_path / "compiled").rglob("*.py"))
     assert epochs == [pytest.approx(epoch, rel=1e-3) for epoch in plain_epochs]
 
     wrong = "x = torch.nn.functional.dropout(x, 0.2) * (1 + torch.compiler.is_compiling())"
-    plain, _ = trained(own(tmp_path / "plain2", wrong, device))
+    plain, _ = trained(own(tmp_path / "plain2", wrong), device)
     choose(compiled=True)
-    found, speedups = trained(own(tmp_path / "run2", wrong, device))
+    found, speedups = trained(own(tmp_path / "run2", wrong), device)
     assert found == plain and not speedups.compiled
     assert re.fullmatch(r"going on without compiling, since the compiled step gave other \w+ .*", *speedups.dropped)
 
 
 def test_missing_compiler_is_named_and_costs_only_speed(tmp_path, monkeypatch):
     data = pack(tmp_path)
-    plain, _ = trained(task_for(tmp_path / "plain", data, "mlp"))
+    plain, _ = trained(work_for(tmp_path / "plain", data, "mlp"))
     monkeypatch.setenv("CXX", "/nowhere/g++")
     assert (
-        start(tmp_path, [task_for(tmp_path / "run", data, "mlp", compile=True)], "--threads=1", "--device=cpu").wait()
+        start(tmp_path, [work_for(tmp_path / "run", data, "mlp", compile=True)], "--threads=1", "--device=cpu").wait()
         == 0
     )
     [why] = read_json(tmp_path / "run/run.json")["allocations"][0]["speedups"]["dropped"]
@@ -184,19 +182,19 @@ def test_missing_compiler_is_named_and_costs_only_speed(tmp_path, monkeypatch):
     ],
 )
 def test_half_precision_that_fails_starts_again_in_fp32(tmp_path, device, line, precision, reason):
-    plain, _ = trained(own(tmp_path / "plain", line, device))
-    task = own(tmp_path / "run", line, device, precision=precision)
-    found, speedups = trained(task)
+    plain, _ = trained(own(tmp_path / "plain", line), device)
+    work = own(tmp_path / "run", line, precision=precision)
+    found, speedups = trained(work, device)
     assert found == plain and speedups.precision == "fp32"
     assert re.match(f"starting again in fp32, since {reason}", speedups.dropped[0])
 
 
 @pytest.mark.parametrize("fused", [True, False])
 @pytest.mark.parametrize("recipe", ["mlp", "lenet", "fast"])
-def test_step_whose_gradients_overflow_is_skipped(tmp_path, device, recipe, fused):
+def test_step_whose_gradients_overflow_is_skipped(device, recipe, fused):
     engine = Engine(Hardware.of(device), Speedups(True, "fp16", fused_optimizer=fused), 1)
     network = torch.nn.Sequential(torch.nn.Linear(4, 4), torch.nn.Linear(4, 2)).to(device)
-    optimizer = Optimizer(network.parameters(), settings_for(pack(tmp_path), recipe), 10, engine)
+    optimizer = Optimizer(network.parameters(), with_overrides(recipe, {}), 10, engine)
 
     def state_after(factor):
         optimizer.zero_grad()
@@ -239,7 +237,7 @@ def test_scores_are_in_half_precision_only_while_it_agrees_with_fp32():
 
 def test_strong_takes_more_views_only_of_images_that_it_is_unsure_of(tmp_path):
     data = pack(tmp_path, (28, 28, 1), noise=300, count=300)
-    trained(task_for(tmp_path / "run", data, "strong", epochs=5, model_args={"width": 8}))
+    trained(work_for(tmp_path / "run", data, "strong", epochs=5, model_args={"width": 8}))
     classifier, images = (
         load_classifier(tmp_path / "run/model.safetensors"),
         torch.from_numpy(data.images[data.rows(TEST)]),

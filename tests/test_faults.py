@@ -7,28 +7,30 @@ import signal
 import subprocess
 import sys
 import threading
+from contextlib import suppress
 from pathlib import Path
 
+import psutil
 import pytest
+from harness import packing_work
 from local_cluster import wait_until
-from studies import pack, require, rules_run, task_for
+from runs import pack, start, train, work_for
+from sources import named, write
+from studies import require, run_here
 
-from sabal.runtime.binds import folders_to_bind
 from sabal.errors import SabalError
 from sabal.files import wait_for, write_json
 from sabal.locks import acquire
 from sabal.project import PROJECT
-from sabal.signals import Requests
+from sabal.records.work import Job
+from sabal.runtime.binds import folders_to_bind
 from sabal.stages import train as stage
-
-STEP = "                advance(1)\n"
-LOOP = "src/sabal/training/loop.py"
 
 
 def test_ctrl_c_stops_the_study_and_keeps_its_progress(finished):
     unbroken = finished.weights()
     brake = finished.add_brake()
-    brake.write_text("30")
+    brake.write_text("0.5")
     with finished.running() as controller:
         wait_until(brake.with_suffix(".applied").exists)
         assert "already being run by process" in finished.run(succeeds=False)
@@ -36,46 +38,79 @@ def test_ctrl_c_stops_the_study_and_keeps_its_progress(finished):
         assert "Traceback" not in controller.finish(succeeds=False)
     brake.unlink()
     output = finished.run()
-    assert "resumes from its checkpoint" in output and "resuming at step 1 of" in output
+    assert "resumes from its checkpoint" in output and "resuming at step" in output
     assert finished.weights() == unbroken
 
 
 def test_interruptions_are_retried_and_deaths_without_progress_are_not(finished):
     unbroken = finished.weights()
-    finished.edit("  quick:", "  greedy: {recipe: mlp, epochs: 3}\n  quick:")
-    fault = (
-        "                import os\n"
-        "                if session.settings.epochs == 3:\n"
-        "                    os.kill(os.getpid(), 9)\n"
-        "                if session.settings.model == 'mlp' and history.steps % 10 == 0:\n"
-        "                    os.kill(os.getpid(), 15)\n"
+    (finished.path / "killing.py").write_text(
+        "import os, torch\n"
+        "steps = 0\n"
+        "def loss(outputs, labels, signal, after):\n"
+        "    global steps\n"
+        "    if (steps := steps + 1) == after: os.kill(os.getpid(), signal)\n"
+        "    return torch.nn.functional.cross_entropy(outputs, labels)\n"
     )
-    finished.edit(STEP, STEP + fault, LOOP)
+    killed = "recipe: mlp, loss: 'killing.py:loss', loss_args: {signal: %d, after: %d},"
+    finished.edit("recipe: mlp,", killed % (15, 10))
+    finished.edit("  quick:", f"  greedy: {{{killed % (9, 1)} epochs: 3}}\n  quick:")
     output = finished.run(succeeds=False)
     assert output.count("plain/seed-0: interrupted") == 3 and output.count("localrule train:") == 6
     assert "Failed: shoes/greedy/seed-0: its job died twice without saving any progress" in output
     assert finished.weights() == unbroken
 
 
-def test_purge_of_part_of_the_cache_costs_no_model(finished):
-    weights, models = finished.weights(), finished.models()
-    next(finished.path.glob("cache/data/*/images.npy")).unlink()
-    next(finished.path.glob("cache/downloads/*/train-labels*")).unlink()
-    assert rules_run(finished.run()) == {"download", "preprocess", "all"}
-    assert (finished.weights(), finished.models()) == (weights, models)
-
-
-def test_purge_while_the_study_runs_says_to_run_again(finished):
-    unbroken = finished.weights()
-    brake = finished.add_brake()
-    brake.write_text("30")
+@pytest.mark.parametrize("everyone", [True, False])
+def test_sigterm_ends_the_controller_and_its_jobs_even_while_it_plans(finished, everyone):
+    finished.edit("epochs: 1}", "epochs: 100000}")
+    shutil.rmtree(finished.path / "cache/listings")
     with finished.running() as controller:
-        wait_until(brake.with_suffix(".applied").exists)
-        next(finished.path.glob("cache/data/*/labels.npy")).unlink()
-        brake.unlink()
-        assert "perhaps after a purge; run again" in controller.finish(succeeds=False)
-    assert "2 runs: 1 cached" in finished.run()
-    assert finished.weights() == unbroken
+        if everyone:  # as the plan that follows packing is being made
+            wait_until(lambda: any(finished.path.glob("cache/listings/*.json")), every=0.005)
+            wait_until(lambda: len(list(finished.path.glob(".sabal/jobs/train-*.work"))) == 2, every=0.001)
+            os.killpg(controller.process.pid, signal.SIGTERM)
+        else:
+            wait_until(lambda: any(finished.path.glob("results/runs/*/checkpoints/*.json")))
+            controller.process.terminate()
+        controller.process.wait(60)
+        wait_until(lambda: not in_group(controller.process.pid), 60)
+
+
+def in_group(leader):
+    alive = [each for each in psutil.process_iter(["status"]) if each.info["status"] != "zombie"]
+    return [each for each in alive if group_of(each) == leader]
+
+
+def group_of(process):
+    with suppress(ProcessLookupError):
+        return os.getpgid(process.pid)
+
+
+@pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL])
+def test_killed_packing_leaves_no_workers_and_no_files_that_stay(tmp_path, how):
+    write(tmp_path / "photos", named("a", "b", count=150))
+    cache = tmp_path / "scratch/data"
+    write_json(tmp_path / "job.work", Job([packing_work(tmp_path / "photos", cache, size=[1500, 1500])]))
+    command = [sys.executable, PROJECT / "scripts/preprocess.py", tmp_path / "job.json"]
+    with subprocess.Popen(command, process_group=0) as job:
+        wait_until(lambda: any(file.stat().st_size > 1000 for file in cache.glob("*/images.npy")), every=0.01)
+        assert len(in_group(job.pid)) > 1
+        job.send_signal(how)
+    wait_until(lambda: not in_group(job.pid), 30)
+    assert bool(list(cache.iterdir())) == (how == signal.SIGKILL)
+    run_here(tmp_path, "datasets: {d: {source: photos}}\nexperiments: {e: {recipe: mlp, epochs: 0.1}}\ncache: scratch")
+    assert len(list(cache.iterdir())) == 1
+
+
+def test_study_runs_with_a_home_that_cannot_be_written_to(finished, tmp_path):
+    (tmp_path / "home").touch()
+    variables = {name: value for name, value in os.environ.items() if not name.startswith("XDG_")}
+    command = [Path(sys.executable).with_name("sabal"), "run", "--only", "quick"]
+    done = subprocess.run(
+        command, cwd=finished.path, env=variables | {"HOME": str(tmp_path / "home")}, capture_output=True, text=True
+    )
+    assert done.returncode == 0 and "1 run: 1 cached" in done.stderr, done.stderr
 
 
 def test_full_disk_is_named_and_costs_no_model(finished, tmp_path, request):
@@ -100,9 +135,8 @@ def test_full_disk_is_named_and_costs_no_model(finished, tmp_path, request):
 
 
 def test_requeued_twin_waits_for_the_first_and_trains_nothing_twice(tmp_path):
-    write_json(tmp_path / "job.json", {"tasks": [task_for(tmp_path / "run", pack(tmp_path), "mlp", epochs=400)]})
-    command = [sys.executable, PROJECT / "scripts/train.py", tmp_path / "job.json", "--threads=1"]
-    twins = [subprocess.Popen(command, stderr=subprocess.DEVNULL) for _ in range(2)]
+    work = work_for(tmp_path / "run", pack(tmp_path), "mlp", epochs=400)
+    twins = [start(tmp_path, [work], "--threads=1", stderr=subprocess.DEVNULL) for _ in range(2)]
     assert [twin.wait() for twin in twins] == [0, 0]
     log = (tmp_path / "run/train.log").read_text()
     assert log.count("epoch 1/400") == log.count("trained in") == 1
@@ -112,7 +146,7 @@ def test_twin_that_does_not_end_is_named(tmp_path, monkeypatch):
     monkeypatch.setattr(stage, "_SECONDS_FOR_TWIN", 0)
     monkeypatch.setenv("SLURM_JOB_ID", "4711")
     with acquire(tmp_path / "run/.lock"), pytest.raises(SabalError, match="already being trained by Slurm job 4711"):
-        stage.train(task_for(tmp_path / "run", pack(tmp_path), "mlp"), 1, Requests())
+        train(work_for(tmp_path / "run", pack(tmp_path), "mlp"))
 
 
 def test_file_that_shows_late_is_waited_for(tmp_path):

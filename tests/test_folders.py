@@ -14,7 +14,7 @@ from sources import column, encoded, image_of, named, packed, pixels_for, write
 
 from sabal.data.sources import archives
 from sabal.data.sources import users_images as own
-from sabal.data.sources.download import download
+from sabal.data.sources.download import download_archive
 from sabal.data.splits import split, units_of
 from sabal.errors import SabalError
 
@@ -28,7 +28,7 @@ def test_class_folders_are_split_by_class_and_left_untouched(root):
     write(root, named("cat", "dog", count=20))
     before = {path: path.stat().st_mtime_ns for path in [root, *root.rglob("*")]}
     data = packed(root, threads=2)
-    assert data.about["counts"] == {"train": [14, 14], "val": [3, 3], "test": [3, 3]} and not data.notes
+    assert vars(data.record.counts) == {"train": [14, 14], "val": [3, 3], "test": [3, 3]} and not data.notes
     for file, row in data.manifest.items():
         assert row["label"] == file[:3] and np.array_equal(image_of(data, file), pixels_for(file))
     assert before == {path: path.stat().st_mtime_ns for path in [root, *root.rglob("*")]}
@@ -60,7 +60,7 @@ def test_given_splits_are_kept_and_a_missing_one_is_cut_from_training(root, give
 def test_splits_are_found_under_their_usual_names_and_places(root, training, testing, stray):
     sets = {kind: named(*map(folder.format, "ab")) for kind, folder in (("train", training), ("test", testing))}
     data = packed(write(root, [*sets["train"], *sets["test"], *stray]))
-    assert data.about["counts"] == {"train": [8, 8], "val": [2, 2], "test": [10, 10]} and data.classes == ["a", "b"]
+    assert vars(data.record.counts) == {"train": [8, 8], "val": [2, 2], "test": [10, 10]} and data.classes == ["a", "b"]
     assert all(data.manifest[file]["split"] == "test" for file in sets["test"])
     assert all(data.manifest[file]["split"] == "skipped" for file in stray) and bool(data.notes) == bool(stray)
 
@@ -94,20 +94,20 @@ def test_archive_is_the_same_as_its_folder(root, tmp_path, kind, wrapped):
     archive = shutil.make_archive(tmp_path / "set", kind, *((tmp_path, "photos") if wrapped else (root,)))
     data = packed(tmp_path / archive)
     assert np.array_equal(data.images, folder.images) and np.array_equal(data.splits, folder.splits)
-    assert data.classes == ["b", "café"] and data.about["content"] == folder.about["content"]
+    assert data.classes == ["b", "café"] and data.record.content_key == folder.record.content_key
 
 
 def test_archive_by_url_is_fetched_whole_or_not_at_all(root, tmp_path, server, monkeypatch):
     monkeypatch.setattr("sabal.data.sources.fetch.WAITS", ())
     folder = packed(write(root, named("a", "b")))
     content = (tmp_path / shutil.make_archive(tmp_path / "set", "gztar", root)).read_bytes()
-    task = {"url": f"{server.url}/set?download=1", "file": tmp_path / "download.archive"}
+    url, file = f"{server.url}/set?download=1", tmp_path / "download.archive"
     server.answer = lambda request: request.reply(content[: len(content) // 2])
     with pytest.raises(SabalError, match="cut short"):
-        download(task, 1)
+        download_archive(url, file)
     server.answer = lambda request: request.reply(content)
-    download(task, 1)
-    assert packed(task["file"]).about["content"] == folder.about["content"]
+    download_archive(url, file)
+    assert packed(file).record.content_key == folder.record.content_key
 
 
 @pytest.mark.parametrize("name", ["../evil.png", "/tmp/evil.png", "a/../../evil.png", "..\\evil.png", "C:\\evil.png"])
@@ -123,7 +123,7 @@ def test_tar_links_stay_inside_and_a_cut_tar_is_refused(root, tmp_path):
     (root / "a/link.png").symlink_to("../b/0.png")
     os.link(root / "a/1.png", root / "a/hard.png")
     archive = tmp_path / shutil.make_archive(tmp_path / "set", "tar", root)
-    assert packed(archive).about["content"] == packed(root).about["content"]
+    assert packed(archive).record.content_key == packed(root).record.content_key
     with tarfile.open(archive) as opened:
         os.truncate(archive, opened.getmembers()[-2].offset)
     with pytest.raises(SabalError, match="cut short"):
@@ -153,9 +153,7 @@ def test_litter_is_neither_a_class_nor_an_image(root):
 
 def test_class_missing_from_test_keeps_the_labels_right(root):
     data = packed(write(root, named("train/a", "train/b", "train/c", "test/a", "test/c")))
-    assert (
-        data.about["counts"]["test"] == [10, 0, 10] and "no test image are left out of the test scores: b" in data.notes
-    )
+    assert data.record.counts.test == [10, 0, 10] and "no test image are left out of the test scores: b" in data.notes
 
 
 @pytest.mark.parametrize(
@@ -195,7 +193,7 @@ def test_empty_and_single_image_classes_are_explained(root):
 
 def test_rare_class_is_in_every_split(root):
     data = packed(write(root, [*named("common", count=400), *named("rare", count=4)]))
-    assert data.about["counts"] == {"train": [280, 2], "val": [60, 1], "test": [60, 1]}
+    assert vars(data.record.counts) == {"train": [280, 2], "val": [60, 1], "test": [60, 1]}
 
 
 def test_same_picture_twice_stays_on_one_side_whatever_its_format_or_size(root):
@@ -232,7 +230,7 @@ def test_npz_as_medmnist_ships_it(tmp_path, shape):
     assert np.array_equal(
         image_of(data, "test/3"), np.atleast_3d(expected.transpose(1, 2, 0) if shape[0] == 3 else expected)
     )
-    assert data.manifest["test/3"]["label"] == "1" and data.about["counts"]["val"] == [2, 2]
+    assert data.manifest["test/3"]["label"] == "1" and data.record.counts.val == [2, 2]
 
 
 @pytest.mark.parametrize(

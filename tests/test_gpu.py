@@ -2,23 +2,22 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
 import torch
-from kills import outcome, trial
-from studies import pack, probabilities, task_for
+from kills import trial
+from runs import outcome, pack, probabilities, steps_of, train, work_for
 
 from sabal.data.packed import TEST
 from sabal.engine.speedups import for_training
-from sabal.errors import Interrupted
+from sabal.errors import Interrupted, explain
 from sabal.files import read_json
-from sabal.runtime.jobs import explain
 from sabal.models.file import load_classifier
-from sabal.signals import Requests
 from sabal.records.folders import RunFolder
-from sabal.stages import train as stage
-from sabal.stages.train import train, train_in_turns
+from sabal.signals import Requests
+from sabal.training import fitting
 
 pytestmark = [pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")]
 
@@ -28,8 +27,7 @@ def data(tmp_path):
     return pack(tmp_path, (32, 32, 3), count=600)
 
 
-def on_gpu(folder, data, recipe, **settings):
-    return task_for(folder, data, recipe, **settings) | {"device": "cuda"}
+on_gpu = partial(train, device="cuda")
 
 
 @pytest.mark.parametrize("settings", [{"gpu_speedups": False}, {}, {"precision": "fp16"}])
@@ -37,7 +35,7 @@ def on_gpu(folder, data, recipe, **settings):
 def test_gpu_learns_and_repeats_itself(tmp_path, data, recipe, settings):
     first, second = RunFolder(tmp_path / "a"), RunFolder(tmp_path / "b")
     for run in (first, second):
-        train(on_gpu(run.path, data, recipe, epochs=15, **settings), 1, Requests())
+        on_gpu(work_for(run.path, data, recipe, epochs=15, **settings))
     assert outcome(first) == outcome(second)
     found = probabilities(load_classifier(first.model), data.images, data.rows(TEST), "cuda")
     assert np.mean(found.argmax(1) == data.labels[data.rows(TEST)]) > 0.9
@@ -53,18 +51,18 @@ def test_gpu_learns_and_repeats_itself(tmp_path, data, recipe, settings):
     ],
 )
 def test_replayed_steps_equal_launched_ones(tmp_path, data, monkeypatch, recipe, settings):
-    train(on_gpu(tmp_path / "replayed", data, recipe, epochs=6, **settings), 1, Requests())
+    on_gpu(work_for(tmp_path / "replayed", data, recipe, epochs=6, **settings))
     assert read_json(tmp_path / "replayed/run.json")["allocations"][0]["speedups"]["graphs"]
-    monkeypatch.setattr(stage, "for_training", lambda *given: replace(for_training(*given), graphs=False))
-    train(on_gpu(tmp_path / "launched", data, recipe, epochs=6, **settings), 1, Requests())
+    monkeypatch.setattr(fitting, "for_training", lambda *given: replace(for_training(*given), graphs=False))
+    on_gpu(work_for(tmp_path / "launched", data, recipe, epochs=6, **settings))
     assert outcome(RunFolder(tmp_path / "replayed")) == outcome(RunFolder(tmp_path / "launched"))
 
 
 @pytest.mark.parametrize("precision", ["native", "fp16"])
 @pytest.mark.parametrize("recipe", ["lenet", "fast", "strong"])
 def test_nothing_waits_for_the_card_within_an_epoch(tmp_path, data, recipe, precision):
-    task = on_gpu(tmp_path / "run", data, recipe, epochs=8, batch_size=8, precision=precision)
-    steps = train_in_turns(task, 1, Requests())
+    work = work_for(tmp_path / "run", data, recipe, epochs=8, batch_size=8, precision=precision)
+    steps = steps_of(work, device="cuda")
     next(steps)  # past the recording of the graph, and the start of the epoch
     torch.cuda.set_sync_debug_mode("error")  # which makes any wait an exception
     try:
@@ -86,7 +84,7 @@ def test_run_repeats_and_resumes_exactly(tmp_path, data, recipe, settings):
     for run, stop in ((whole, False), (broken, True)):
         while not run.model.exists():
             with suppress(Interrupted):
-                train(on_gpu(run.path, data, recipe, epochs=1.5, batch_size=120, **settings), 1, Requests(stop=stop))
+                on_gpu(work_for(run.path, data, recipe, epochs=1.5, batch_size=120, **settings), Requests(stop=stop))
     assert outcome(broken) == outcome(whole)
     assert not any(place["speedups"]["dropped"] for place in read_json(broken.record)["allocations"])
 

@@ -130,9 +130,9 @@ def test_deep_images_are_scaled_by_one_rule(tmp_path, white, dtype, channels, sa
     shares = {f"{'ab'[n % 2]}/{n}.tif": (n + 1) / 61 for n in range(60)}
     files = {name: save(np.full((5, 6, *channels), share * white).astype(dtype)) for name, share in shares.items()}
     data = packed(write(tmp_path / "scans", files), size=[5, 6])
-    assert list(data.about["ranges"].values()) == [[0, white]]
+    assert list(data.record.ranges.values()) == [[0, white]]
     assert all(
-        close(image_of(data, name), np.full(data.about["shape"], 255 * share), 1) for name, share in shares.items()
+        close(image_of(data, name), np.full(data.record.shape, 255 * share), 1) for name, share in shares.items()
     )
 
 
@@ -157,7 +157,7 @@ def test_unreadable_files_are_left_out_and_named_up_to_five_percent(tmp_path):
     data = packed(root)
     for file in [*bad, "b/gone.png"]:
         assert data.manifest[file]["split"] == "skipped" and data.manifest[file]["note"] and file in data.notes
-    assert data.about["content"] == clean.about["content"]  # so nothing is trained again
+    assert data.record.content_key == clean.record.content_key  # so nothing is trained again
     with pytest.raises(SabalError, match=r"6 of its 102 files cannot be read.*a/cut.jpg"):
         packed(write(root, {"b/more.jpg": b"x"}))
 

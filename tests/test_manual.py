@@ -14,10 +14,10 @@ from installed import InstalledStudy
 from manual import PAGES, blocks, readme_commands
 from sources import named, write
 
-from sabal.files import read_json
-from sabal.project import PROJECT, SCHEMA
 from sabal.config.schema import Config, DatasetEntry, Experiment, Labels
 from sabal.config.study import Study
+from sabal.files import read_json
+from sabal.project import PROJECT, SCHEMA
 
 FILES = [PROJECT / "config.yaml", *sorted(PROJECT.glob("examples/*.yaml"))]
 CONFIGS = {file.name: file.read_text("utf-8") for file in FILES}

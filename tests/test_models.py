@@ -1,6 +1,4 @@
-"""Pretrained networks, users' own code, class weights and data larger than memory."""
-
-import hashlib
+"""Users' own code, class weights and data larger than memory."""
 
 import numpy as np
 import onnxruntime
@@ -8,29 +6,23 @@ import pytest
 import safetensors.torch
 import timm
 import torch
-import torchvision
 from grid_search import search
+from runs import pack, probabilities, train, work_for
 from sources import encoded, named, packed, pixels_for, write
-from studies import pack, probabilities, task_for
 
 import sabal
-from sabal.records import trust
-from sabal.data.packed import TEST
-from sabal.errors import SabalError
-from sabal.files import read_json, read_sources
-from sabal.runtime.jobs import explain
-from sabal.models.networks import library
-from sabal.models.export import export_onnx
-from sabal.models.networks.fetch_weights import fetch_weights
-from sabal.models.file import FORMAT, load_classifier
-from sabal.models.networks.pretrained import load_starting_weights
-from sabal.project import PROJECT
-from sabal.signals import Requests
 from sabal.config.architectures import ARCHITECTURES
 from sabal.config.recipes import with_overrides
+from sabal.data.packed import TEST
+from sabal.errors import SabalError, explain
+from sabal.files import read_json, read_sources
+from sabal.models.export import export_onnx
+from sabal.models.file import FORMAT, load_classifier
+from sabal.problems.objectives import SingleLabelObjective
+from sabal.project import PROJECT
+from sabal.records import trust
 from sabal.training import probe, store
 from sabal.training.losses import make_criterion
-from sabal.stages.train import train
 
 NET = """
 from torch import nn
@@ -48,73 +40,14 @@ LAYERS = "from torch import nn\nfirst = nn.LazyLinear\n"
 
 
 def trained(folder, data, recipe, files=None, start=None, **settings):
-    task = task_for(folder, data, recipe, **settings) | {"weights": start}
-    if files:
-        source = write(folder / "code", {name: text.encode() for name, text in files.items()})
-        task["own_code"] = {role: source for role in ("model", "loss") if ".py:" in settings.get(role, "")}
-    train(task, 1, Requests())
+    code = files and write(folder / "code", {name: text.encode() for name, text in files.items()})
+    train(work_for(folder, data, recipe, code=code, start=start, **settings))
     return load_classifier(folder / "model.safetensors", trust_code=True)
 
 
 def accuracy(classifier, data):
     rows = data.rows(TEST)
     return np.mean(probabilities(classifier, data.images, rows).argmax(1) == data.labels[rows])
-
-
-def fetched(tmp_path, model, source="pretrained", mirror=None, sha256=None):
-    file = tmp_path / "cache/weights.safetensors"
-    fetch_weights({"model": model, "source": source, "mirror": mirror, "sha256": sha256, "file": file})
-    return file
-
-
-@pytest.mark.parametrize(("model", "side", "channels"), [("test_resnet", 32, 1), ("test_vit", 48, 3)])
-def test_finetune_starts_from_the_mirrors_weights_with_their_own_normalisation(tmp_path, server, model, side, channels):
-    original = timm.create_model(model)
-    server.answer = lambda request: request.reply(safetensors.torch.save(original.state_dict()))
-    start = fetched(tmp_path, model, mirror=server.url)
-    assert server.requested == [f"/{original.pretrained_cfg['hf_hub_id']}/model.safetensors"]
-    data = pack(tmp_path, (side, side, channels))
-    classifier = trained(tmp_path / "run", data, "finetune", start=start, model=model, epochs=1, lr=1e-9)
-    assert (classifier.spec.mean, classifier.spec.std) == tuple(
-        list(original.pretrained_cfg[key]) for key in ("mean", "std")
-    )
-    first = original.pretrained_cfg["first_conv"]
-    torch.testing.assert_close(classifier.network.get_submodule(first).weight, original.get_submodule(first).weight)
-
-
-def test_torchvision_weights_are_opened_only_with_their_official_hash(tmp_path, monkeypatch):
-    model, original = "torchvision/squeezenet1_1", torchvision.models.squeezenet1_1()
-    (folder := tmp_path / "mirror/torchvision").mkdir(parents=True)
-    about = library.describe(model)
-    torch.save(original.state_dict(), file := folder / about["url"].rpartition("/")[2])
-    with pytest.raises(SabalError, match="differs from the original"):
-        fetched(tmp_path, model, mirror=str(folder.parent))
-    file = file.rename(folder / f"net-{hashlib.sha256(file.read_bytes()).hexdigest()[:8]}.pth")
-    monkeypatch.setattr(library, "describe", lambda _: about | {"url": f"https://unused.invalid/{file.name}"})
-    start = fetched(tmp_path, model, mirror=str(folder.parent))
-    classifier = trained(
-        tmp_path / "run", pack(tmp_path, (32, 32, 3)), "finetune", start=start, model=model, epochs=1, lr=1e-9
-    )
-    torch.testing.assert_close(classifier.network.features[0].weight, original.features[0].weight)
-
-
-@pytest.mark.parametrize(
-    ("model", "message"),
-    [
-        ("resnet81", 'unknown model "resnet81"; did you mean "resnet'),
-        ("resnet18.a1_in2k", '"resnet18.a1_in1k"'),
-        ("torchvision/alexnett", '"alexnet"'),
-    ],
-)
-def test_unknown_network_gets_a_suggestion(tmp_path, model, message):
-    with pytest.raises(SabalError, match=message):
-        fetched(tmp_path, model)
-
-
-def test_weights_of_another_network_are_refused(tmp_path):
-    safetensors.torch.save_model(timm.create_model("test_vit"), str(tmp_path / "w.safetensors"))
-    with pytest.raises(SabalError, match=r"do not fit test_resnet.*conv1\.0\.weight is missing"):
-        load_starting_weights(timm.create_model("test_resnet"), "test_resnet", tmp_path / "w.safetensors")
 
 
 def test_probe_trains_only_the_head_on_features_computed_once(tmp_path, monkeypatch):
@@ -245,7 +178,9 @@ def test_own_loss_gets_its_arguments_and_must_give_one_number(tmp_path):
 @pytest.mark.parametrize(("weights", "expected"), [("balanced", 0.5), ({"rare": 10}, 10 / 110), (None, 1 / 101)])
 def test_class_weights_set_the_answer_for_images_that_look_alike(weights, expected):
     labels = np.array([0] * 100 + [1])
-    criterion = make_criterion(with_overrides("mlp", {"class_weights": weights}), ["common", "rare"], labels, {})
+    criterion = make_criterion(
+        SingleLabelObjective(), with_overrides("mlp", {"class_weights": weights}), ["common", "rare"], labels, {}
+    )
     logits = torch.tensor([1 - expected, expected]).log().requires_grad_()
     criterion(logits.expand(101, 2), torch.from_numpy(labels)).backward()
     assert logits.grad.abs().max() < 1e-6
@@ -285,7 +220,7 @@ def test_model_stored_in_any_format_gives_the_answers_it_gave(number):
 
 def test_onnx_averages_the_same_shifted_views(tmp_path):
     data = pack(tmp_path, (32, 32, 3), noise=200)
-    train(task_for(tmp_path / "run", data, "strong", epochs=2, model_args={"width": 4}), 1, Requests())
+    train(work_for(tmp_path / "run", data, "strong", epochs=2, model_args={"width": 4}))
     classifier, rows = load_classifier(tmp_path / "run/model.safetensors"), data.rows(TEST)
     export_onnx(classifier, tmp_path / "model.onnx")
     [found] = onnxruntime.InferenceSession(tmp_path / "model.onnx").run(None, {"images": data.images[rows]})

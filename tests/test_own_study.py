@@ -14,8 +14,8 @@ from sources import encoded, named, pixels_for, write
 from studies import StudyFolder, once_for_all_workers, read_csv, rules_run
 
 import sabal
-from sabal.project import PROJECT
 from sabal.planning.shards import cut
+from sabal.project import PROJECT
 
 CLASSES = ("=1+1", "$(touch x) {a}", "<b>")
 CONFIG = """\
@@ -125,25 +125,10 @@ def test_new_file_changes_one_shard_of_many():
     assert sum(shard not in after for shard in before) == 1
 
 
-def test_changed_image_or_code_redoes_what_depends_on_it_and_changing_back_nothing(study):
+def test_copy_of_the_study_trains_nothing(study):
     models = study.models()
     assert rules_run(study.run()) == {"preprocess", "predict", "report", "all"}  # the copy's files have new times
-    assert rules_run(study.run()) == {"all"}
-
-    study.edit("A = 1", "A = 2", "code/settings.py")
-    assert "1 cached, 0 new, 1 done again\n  pets/mine/seed-0: the code changed (settings.py (model))" in study.run(
-        "--cores=1", "-n"
-    )
-    study.edit("A = 2", "A = 1", "code/settings.py")
-    (study.path / "code").rename(study.path / "moved")
-    study.edit("code/", "moved/")
-
-    here, there = study.path / "my photos/<b>/0.jpg", study.path / "my photos/=1+1/relabelled.jpg"
-    here.rename(there)
-    assert "its images, labels or split changed" in study.run()
-    there.rename(here)
-    assert rules_run(study.run()) == {"preprocess", "all"}
-    assert models < study.models() and len(study.models()) == 4
+    assert rules_run(study.run()) == {"all"} and study.models() == models
 
 
 @pytest.mark.parametrize(

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from runs import pack
 from scipy.sparse.csgraph import connected_components
-from studies import pack, read_csv
+from studies import read_csv
 
 from sabal.data.folds import NEVER, deal, with_fold
 from sabal.data.packed import TEST, TRAIN, VAL, Dataset
@@ -13,6 +14,7 @@ from sabal.data.splits import split, units_of
 from sabal.errors import SabalError
 from sabal.files import write_csv
 from sabal.project import PROJECT
+from sabal.records.runs import Fold
 
 labelings = st.lists(st.integers(0, 3), min_size=1, max_size=150)
 shares = st.floats(0.05, 0.35)
@@ -71,11 +73,11 @@ def test_folds_keep_a_unit_whole_and_leave_each_class_a_training_image(labels, c
 
 def test_folds_hold_out_every_image_once_and_no_test_image(tmp_path):
     data = pack(tmp_path)
-    seen = [with_fold(data, {"number": number, "of": 4}) for number in (1, 2, 3, 4)]
+    seen = [with_fold(data, Fold(number, 4)) for number in (1, 2, 3, 4)]
     assert sorted(row for each in seen for row in each.rows(VAL)) == data.rows(TRAIN, VAL).tolist()
     assert all(np.array_equal(each.rows(TEST), data.rows(TEST)) for each in seen)
     with pytest.raises(SabalError, match="fill only 96 of 100 folds"):
-        with_fold(data, {"number": 1, "of": 100})
+        with_fold(data, Fold(1, 100))
 
 
 def test_seed_changes_the_split():
@@ -86,8 +88,8 @@ def test_seed_changes_the_split():
 def test_statistics_come_from_training_images_alone(tmp_path, channels):
     data = pack(tmp_path, (5, 7, channels))
     training = data.images[data.rows(TRAIN)] / 255
-    assert data.about["mean"] == pytest.approx(training.mean((0, 1, 2)), rel=1e-9)
-    assert data.about["std"] == pytest.approx(training.std((0, 1, 2)), rel=1e-9)
+    assert data.record.mean == pytest.approx(training.mean((0, 1, 2)), rel=1e-9)
+    assert data.record.std == pytest.approx(training.std((0, 1, 2)), rel=1e-9)
 
 
 def test_class_subset_keeps_each_image_with_its_label(finished_original):
@@ -103,7 +105,7 @@ def test_class_subset_keeps_each_image_with_its_label(finished_original):
     for row, image in zip(manifest, np.load(folder / "images.npy"), strict=True):
         assert original[row["file"]] == (image.tobytes(), numbers[row["label"]])
         assert row["file"].startswith("test/") == (row["split"] == "test")
-    assert Dataset.open(folder).about["counts"] == {"train": [550] * 3, "val": [100] * 3, "test": [200] * 3}
+    assert vars(Dataset.open(folder).record.counts) == {"train": [550] * 3, "val": [100] * 3, "test": [200] * 3}
 
 
 def test_partly_purged_dataset_is_refused_and_packing_mends_it(tmp_path):

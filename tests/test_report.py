@@ -13,8 +13,8 @@ from sources import encoded, named, photographs, write
 from studies import read_csv, run_here
 
 from sabal.engine.hardware import Hardware
-from sabal.models.heat_maps import heat_map
 from sabal.models.classifier import Classifier, ModelSpec
+from sabal.models.heat_maps import heat_map
 from sabal.models.inference import Inference
 
 AWKWARD = ("<script>alert(1)", "=1+1", "$(x)", "{a}", "a$b$", '"><img src=x>', "{{ 7*7 }}", "<!--")

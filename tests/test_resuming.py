@@ -2,8 +2,8 @@ from contextlib import suppress
 
 import pytest
 import torch
-from kills import SIGNALS, outcome, trial
-from studies import pack, task_for
+from kills import SIGNALS, trial
+from runs import outcome, pack, steps_of, train, work_for
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from sabal.engine import speedups
@@ -11,25 +11,26 @@ from sabal.engine.hardware import Hardware
 from sabal.errors import Interrupted
 from sabal.files import read_json
 from sabal.models.file import load_classifier
-from sabal.signals import Requests
 from sabal.records.folders import RunFolder
+from sabal.signals import Requests
 from sabal.stages import train as stage
+from sabal.training import fitting
 
 
-def one_step(task):
+def one_step(work):
     with pytest.raises(Interrupted):
-        stage.train(task, 1, Requests(stop=True))
+        train(work, Requests(stop=True))
 
 
 @pytest.fixture
 def twins(tmp_path):
-    """Gives an unbroken run, and the folder and task of one like it."""
+    """Gives an unbroken run, and the folder and work of one like it."""
 
     def make(recipe, **settings):
         data = pack(tmp_path, noise=300)
-        stage.train(task_for(tmp_path / "whole", data, recipe, **settings), 1, Requests())
-        task = task_for(tmp_path / "broken", data, recipe, **settings)
-        return RunFolder(tmp_path / "whole"), RunFolder(tmp_path / "broken"), task
+        train(work_for(tmp_path / "whole", data, recipe, **settings))
+        work = work_for(tmp_path / "broken", data, recipe, **settings)
+        return RunFolder(tmp_path / "whole"), RunFolder(tmp_path / "broken"), work
 
     return make
 
@@ -43,9 +44,9 @@ def test_killed_runs_have_the_weights_of_an_unbroken_one(tmp_path):
     [("fast", {}), ("mlp", {"model_args": {"output_dropout": 0.5}, "precision": "fp16", "lr": 0.02, "patience": 1})],
 )
 def test_run_stopped_after_every_step_has_the_same_weights_and_curves(twins, recipe, settings):
-    whole, broken, task = twins(recipe, epochs=4.5, batch_size=20, shift=1, flip=True, **settings)
+    whole, broken, work = twins(recipe, epochs=4.5, batch_size=20, shift=1, flip=True, **settings)
     while not broken.model.exists():
-        one_step(task)
+        one_step(work)
         assert len(broken.saved_checkpoints()) <= 2
     assert outcome(broken) == outcome(whole)
     assert len(read_json(broken.record)["allocations"]) > 6 and not broken.checkpoints.exists()
@@ -55,24 +56,24 @@ def test_run_stopped_after_every_step_has_the_same_weights_and_curves(twins, rec
 
 @pytest.mark.parametrize("damage", [lambda b: b[:1000], lambda b: b[:-20_000] + bytes(64) + b[-20_000 + 64 :]])
 def test_damaged_checkpoint_falls_back_on_the_one_before(twins, damage):
-    whole, broken, task = twins("fast", epochs=3, batch_size=20)
+    whole, broken, work = twins("fast", epochs=3, batch_size=20)
     for _ in range(4):
-        one_step(task)
+        one_step(work)
     newest = broken.saved_checkpoints()[0]
     newest.write_bytes(damage(newest.read_bytes()))
-    stage.train(task, 1, Requests())
+    train(work)
     assert outcome(broken) == outcome(whole)
     assert len(read_json(broken.record)["allocations"]) == 4
 
 
 @pytest.mark.parametrize("recipe", ["fast", "workshop-cnn2"])
 def test_run_goes_on_with_another_memory_layout_and_optimiser_kernel(twins, monkeypatch, recipe):
-    whole, broken, task = twins(recipe, epochs=1, batch_size=20, precision="fp32")
+    whole, broken, work = twins(recipe, epochs=1, batch_size=20, precision="fp32")
     with monkeypatch.context() as patch:
         patch.setattr(stage, "claim_hardware", lambda _: Hardware("cpu", "another machine"))
-        patch.setattr(stage, "for_training", lambda *_: speedups.Speedups(False))
-        one_step(task)
-    stage.train(task, 2, Requests())
+        patch.setattr(fitting, "for_training", lambda *_: speedups.Speedups(False))
+        one_step(work)
+    train(work, threads=2)
     expected, found = (load_classifier(run.model).network.state_dict() for run in (whole, broken))
     torch.testing.assert_close(found, expected, rtol=0, atol=2e-4)
 
@@ -84,10 +85,10 @@ def test_own_code_that_draws_from_python_and_numpy_resumes_exactly(tmp_path):
     )
     whole, broken = RunFolder(tmp_path / "whole"), RunFolder(tmp_path / "broken")
     for run, stop in ((whole, False), (broken, True)):
-        task = task_for(run.path, pack(tmp_path), "mlp", loss="loss.py:loss") | {"own_code": {"loss": tmp_path}}
+        work = work_for(run.path, pack(tmp_path), "mlp", loss="loss.py:loss", code=tmp_path)
         while not run.model.exists():
             with suppress(Interrupted):
-                stage.train(task, 1, Requests(stop=stop))
+                train(work, Requests(stop=stop))
     assert outcome(broken) == outcome(whole)
 
 
@@ -103,21 +104,27 @@ def test_traced_steps_equal_ordinary_ones_across_an_interruption(tmp_path, monke
     data = pack(tmp_path, (16, 16, 3), noise=300)
     settings = {"epochs": 6, "batch_size": 10, "holdout": True} | more
     ordinary, traced = RunFolder(tmp_path / "ordinary"), RunFolder(tmp_path / "traced")
-    stage.train(task_for(ordinary.path, data, recipe, **settings), 1, Requests())
+    train(work_for(ordinary.path, data, recipe, **settings))
 
     requests = Requests()
     monkeypatch.setattr(speedups, "_LEAST_STEPS_TO_TRACE", 0)
-    task = task_for(traced.path, data, recipe, **settings)
+    work = work_for(traced.path, data, recipe, **settings)
     with pytest.raises(Interrupted):
-        for step, _ in enumerate(stage.train_in_turns(task, 1, requests)):
+        for step, _ in enumerate(steps_of(work, requests)):
             requests.stop = step == 10
-    stage.train(task, 1, Requests())
+    train(work)
     assert outcome(traced) == outcome(ordinary)
     assert [place["speedups"]["graphs"] for place in read_json(traced.record)["allocations"]] == [True, True]
 
 
 def test_warning_saves_and_goes_on(twins, monkeypatch):
-    whole, broken, task = twins("mlp", epochs=2)
+    whole, broken, work = twins("mlp", epochs=2)
     monkeypatch.setattr(stage.shutil, "rmtree", lambda *_, **__: None)
-    stage.train(task, 1, Requests(saves=1))
+    train(work, Requests(saves=1))
     assert len(broken.saved_checkpoints()) == 1 and outcome(broken) == outcome(whole)
+
+
+def test_network_whose_layers_have_versions_resumes(twins):
+    whole, broken, work = twins("finetune", model="torchvision/mnasnet0_5", weights=None, epochs=1)
+    one_step(work)
+    assert outcome(train(work)) == outcome(whole) and len(read_json(broken.record)["allocations"]) == 2

@@ -1,6 +1,7 @@
 """Each statistic beside an independent computation, and in simulation."""
 
 import math
+from dataclasses import asdict
 from statistics import fmean
 
 import numpy as np
@@ -11,11 +12,16 @@ from scipy import stats
 from sklearn import metrics
 from sklearn.calibration import calibration_curve
 
+from sabal.problems.single_label import SingleLabel
 from sabal.statistics.comparison import compare
-from sabal.statistics.curves import FALSE_ALARMS, RECALLS, calibration, ranking
+from sabal.statistics.curves import FALSE_ALARMS, RECALLS
 from sabal.statistics.jackknife import Jackknife
-from sabal.statistics.scores import score
-from sabal.statistics.suspects import Opinions
+
+PROBLEM = SingleLabel([])  # scores count the classes in the probabilities
+
+
+def score(labels, probabilities, groups):
+    return asdict(PROBLEM.score(labels, probabilities, groups, probabilities))
 
 
 def answers(seed, images=120, classes=4):
@@ -91,7 +97,7 @@ def test_one_group_says_nothing_about_others():
 
 def test_curves_and_areas_agree_with_counting():
     labels, probabilities = answers(1, classes=2)
-    found = ranking(labels, probabilities)
+    found = asdict(PROBLEM.ranking(labels, probabilities))
     rarer = np.bincount(labels).argmin()
     positive, negative = probabilities[labels == rarer, rarer], probabilities[labels != rarer, rarer]
     assert found["positive"] == rarer
@@ -106,7 +112,7 @@ def test_curves_and_areas_agree_with_counting():
 
 def test_calibration_is_scikit_learns():
     labels, probabilities = answers(2)
-    found, right = calibration(labels, probabilities), probabilities.argmax(1) == labels
+    found, right = asdict(PROBLEM.calibration(labels, probabilities)), probabilities.argmax(1) == labels
     accuracy, confidence = calibration_curve(right, probabilities.max(1), n_bins=10)
     assert [each for each in found["accuracy"] if each is not None] == pytest.approx(accuracy)
     weights = [count for count in found["counts"] if count]
@@ -191,5 +197,7 @@ def test_planted_wrong_labels_head_the_suspects():
     truth = random.integers(5, size=1000)
     probabilities = softmax(random.normal(size=(1000, 5)) + 4 * np.eye(5)[truth])
     labels = np.where(np.arange(1000) < 50, (truth + 1) % 5, truth)
-    found = Opinions.of(labels, probabilities).suspects()
-    assert len(found) >= 30 and np.mean(found < 50) > 0.95 and len(Opinions.of(truth, probabilities).suspects()) < 3
+    found = PROBLEM.opinions(labels, probabilities).suspects()
+    assert (
+        len(found) >= 30 and np.mean(found < 50) > 0.95 and len(PROBLEM.opinions(truth, probabilities).suspects()) < 3
+    )

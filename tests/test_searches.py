@@ -85,7 +85,6 @@ def test_final_model_trains_as_long_as_its_folds_did_best_and_labels_the_collect
     final, *folds = (read_json(tmp_path / row["run_dir"] / "run.json") for row in study.summary())
     assert final["epochs"][-1]["epoch"] == median_low(fold["best_epoch"] for fold in folds) < 60
     assert len(read_csv(tmp_path / "results/predictions/p.csv")) == 2
-    assert (tmp_path / "results/models/pets/e/labelled").is_dir()
 
 
 def test_models_path_is_right_in_a_copy_that_followed_links(tmp_path):

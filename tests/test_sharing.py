@@ -1,23 +1,21 @@
 """Many runs in one job, and one run in several processes."""
 
 import signal
+from dataclasses import replace
 from types import SimpleNamespace
 
 import psutil
 import pytest
 import torch
-from kills import outcome
 from local_cluster import wait_until
-from studies import pack, start, task_for
+from runs import outcome, pack, start, train, work_for
 
-from sabal.planning import batching as resources
+from sabal.config.recipes import DatasetFacts, fitted, with_overrides
 from sabal.errors import SabalError
 from sabal.files import read_json
 from sabal.models.file import load_classifier
-from sabal.signals import Requests
+from sabal.planning import estimates
 from sabal.records.folders import RunFolder
-from sabal.config.recipes import DatasetFacts, fitted, with_overrides
-from sabal.stages.train import train
 
 MNIST = DatasetFacts("digits", list("0123456789"), (28, 28, 1), 54_000, 6000, 10_000, ())
 
@@ -30,17 +28,17 @@ def planned(count, recipe, **overrides):
 @pytest.mark.parametrize("on_gpu", [False, True])
 @pytest.mark.parametrize("recipe", ["fast", "mlp", "lenet"])
 def test_32_small_runs_are_at_most_four_jobs(recipe, on_gpu):
-    batches = resources.cluster_batches(planned(32, recipe), on_gpu)
+    batches = estimates.cluster_shares(planned(32, recipe), on_gpu)
     assert len(batches) <= 4 and [run.seed for batch in batches for run in batch.runs] == list(range(32))
 
 
 def test_long_runs_each_get_a_job():
-    assert len(resources.cluster_batches(planned(20, "strong", epochs=200), on_gpu=True)) == 20
+    assert len(estimates.cluster_shares(planned(20, "strong", epochs=200), on_gpu=True)) == 20
 
 
 def test_only_runs_that_draw_no_random_numbers_take_turns_on_a_card():
     def at_once(recipe, **overrides):
-        return resources.cluster_batches(planned(2, recipe, **overrides), on_gpu=True)[0].at_once
+        return estimates.cluster_shares(planned(2, recipe, **overrides), on_gpu=True)[0].at_once
 
     assert at_once("lenet") > 1 == at_once("lenet", gpu_speedups=False) == at_once("strong")
     for drawing in ({"model_args": {"output_dropout": 0.1}}, {"loss": "mine.py:Loss"}, {"compile": True}):
@@ -49,13 +47,13 @@ def test_only_runs_that_draw_no_random_numbers_take_turns_on_a_card():
 
 def test_compiling_is_weighed_against_all_of_a_jobs_runs_that_share_its_kernels():
     runs = planned(3, "strong") + planned(2, "strong", lr=0.1) + planned(1, "strong", model_args={"width": 8})
-    [batch], [alone] = (resources.cluster_batches(some, on_gpu=True) for some in (runs, runs[:1]))
-    [own], found = resources.operations_alike(alone), resources.operations_alike(batch)
+    [batch], [alone] = (estimates.cluster_shares(some, on_gpu=True) for some in (runs, runs[:1]))
+    [own], found = estimates.operations_alike(alone), estimates.operations_alike(batch)
     assert found[:5] == pytest.approx([5 * own] * 5) and found[5] < own
 
 
 def test_runs_for_one_thread_are_dealt_out_among_a_machines_cores():
-    batches = resources.local_batches(planned(5, "lenet") + planned(2, "fast"), on_gpu=False, cores=2)
+    batches = estimates.local_shares(planned(5, "lenet") + planned(2, "fast"), on_gpu=False, cores=2)
     assert [(len(batch.runs), batch.threads) for batch in batches] == [(3, 1), (2, 1), (2, 8)]
 
 
@@ -68,17 +66,17 @@ def test_runs_that_take_turns_and_are_stopped_equal_the_same_runs_alone(tmp_path
         ("mlp", {"optimizer": "sgd", "lr": 1e30}),
         ("lenet", {"seed": 1}),
     ]
-    tasks = [task_for(tmp_path / f"run{n}", data, recipe, **settings | more) for n, (recipe, more) in enumerate(kinds)]
-    runs = [RunFolder(tmp_path / task["name"]) for task in tasks]
+    works = [work_for(tmp_path / f"run{n}", data, recipe, **settings | more) for n, (recipe, more) in enumerate(kinds)]
+    runs = [RunFolder(work.run) for work in works]
     options = ("--threads=1", f"--device={device}")
-    with start(tmp_path, [task | {"checkpoint_seconds": 1e-3} for task in tasks], *options, at_once=3) as process:
+    with start(tmp_path, [replace(work, checkpoint_seconds=1e-3) for work in works], *options, at_once=3) as process:
         wait_until(runs[3].saved_checkpoints)
         process.terminate()
     assert process.returncode == 75 and not any(run.model.exists() for run in runs)
-    assert start(tmp_path, tasks, *options, at_once=3).wait() == 0
+    assert start(tmp_path, works, *options, at_once=3).wait() == 0
     assert "stopped being finite" in runs[2].error.read_text()
     for number in (0, 1, 3):
-        train(tasks[number] | {"run": tmp_path / f"alone{number}", "device": device}, 1, Requests())
+        train(replace(works[number], run=tmp_path / f"alone{number}"), device=device)
         assert outcome(runs[number]) == outcome(RunFolder(tmp_path / f"alone{number}"))
         lines = (runs[number].path / "train.log").read_text().splitlines()
         assert all(f" run{number}" in line for line in lines) and any("resuming" in line for line in lines)
@@ -93,20 +91,18 @@ def test_cuda_error_fails_only_the_run_that_meets_it_alone(tmp_path):
         "    if culprit: os.environ['BROKEN'] = 'as a card reports it, to the next caller'\n"
         "    return torch.nn.functional.cross_entropy(o, y)"
     )
-    data, own = pack(tmp_path), {"own_code": {"loss": tmp_path / "code"}}
-    tasks = [
-        task_for(tmp_path / n, data, "mlp", loss="loss.py:loss", loss_args={"culprit": n == "a"}) | own for n in "ab"
-    ]
+    data, own = pack(tmp_path), {"loss": "loss.py:loss", "code": tmp_path / "code"}
+    works = [work_for(tmp_path / n, data, "mlp", loss_args={"culprit": n == "a"}, **own) for n in "ab"]
     options = (f"--attempts={tmp_path}/attempts", "--device=cpu")
-    assert [start(tmp_path, tasks, *options, at_once=2).wait() for _ in range(3)] == [75, 75, 0]
+    assert [start(tmp_path, works, *options, at_once=2).wait() for _ in range(3)] == [75, 75, 0]
     assert "CUDA error" in (tmp_path / "a/error.txt").read_text() and RunFolder(tmp_path / "b").model.exists()
 
 
 def test_three_ranks_follow_one_through_unequal_and_tiny_batches(tmp_path):
     data = pack(tmp_path, noise=300)
     for name, ranks in (("one", 1), ("three", 3)):  # 72 images in batches of 23, 23, 23 and 3
-        task = task_for(tmp_path / name, data, "mlp", batch_size=23, optimizer="sgd", lr=0.05, holdout=True)
-        train(task | {"ranks": ranks}, 1, Requests())
+        work = work_for(tmp_path / name, data, "mlp", batch_size=23, optimizer="sgd", lr=0.05, holdout=True)
+        train(work, ranks=ranks)
     one, three = (RunFolder(tmp_path / name) for name in ("one", "three"))
     torch.testing.assert_close(*(load_classifier(run.model).state_dict() for run in (one, three)))
     assert read_json(three.record)["epochs"] == [pytest.approx(e, rel=1e-4) for e in read_json(one.record)["epochs"]]
@@ -120,17 +116,17 @@ def test_ranks_resume_exactly_and_listen_on_loopback_alone(tmp_path):
         "from torch.nn import *\n"
         "def net(): return Sequential(Flatten(), Linear(144, 9), BatchNorm1d(9), Dropout(), Linear(9, 3))"
     )
-    task = task_for(tmp_path / "broken", data, "mlp", model="net.py:net", epochs=15, batch_size=9)
-    task |= {"own_code": {"model": tmp_path / "code"}, "ranks": 2}
+    settings = {"model": "net.py:net", "code": tmp_path / "code", "epochs": 15, "batch_size": 9}
+    work = work_for(tmp_path / "broken", data, "mlp", **settings)
     broken = RunFolder(tmp_path / "broken")
-    with start(tmp_path, [task | {"checkpoint_seconds": 1e-3}], "--gpus=2", "--device=cpu") as process:
+    with start(tmp_path, [replace(work, checkpoint_seconds=1e-3)], "--gpus=2", "--device=cpu") as process:
         wait_until(broken.saved_checkpoints)
         family = psutil.Process(process.pid).children(recursive=True)
         addresses = {c.laddr.ip for child in family for c in child.net_connections() if c.status == "LISTEN"}
         process.send_signal(signal.SIGTERM)
     assert process.returncode == 75 and not broken.model.exists() and addresses == {"127.0.0.1"}
     for folder in ("broken", "whole"):
-        train(task | {"run": tmp_path / folder}, 1, Requests())
+        train(work_for(tmp_path / folder, data, "mlp", **settings), ranks=2)
     assert outcome(broken) == outcome(RunFolder(tmp_path / "whole"))
     assert [place["ranks"] for place in read_json(broken.record)["allocations"]] == [2, 2]
 
@@ -140,6 +136,6 @@ def test_error_on_one_rank_is_the_runs_error(tmp_path):
     (tmp_path / "code/loss.py").write_text(
         "import os\ndef loss(outputs, labels): return outputs.mean() * (1 // (1 - int(os.environ['RANK'])))"
     )
-    task = task_for(tmp_path / "run", pack(tmp_path), "mlp", loss="loss.py:loss")
+    work = work_for(tmp_path / "run", pack(tmp_path), "mlp", loss="loss.py:loss", code=tmp_path / "code")
     with pytest.raises(SabalError, match=r"(?s)^ZeroDivisionError.*loss.py, line 2"):
-        train(task | {"own_code": {"loss": tmp_path / "code"}, "ranks": 2}, 1, Requests())
+        train(work, ranks=2)

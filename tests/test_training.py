@@ -1,7 +1,5 @@
 import os
 import pty
-import subprocess
-import sys
 import termios
 
 import numpy as np
@@ -11,33 +9,30 @@ from hypothesis import given
 from hypothesis import strategies as st
 from plain import PLAIN
 from plain import train as train_plainly
-from studies import pack, read_csv, task_for
+from runs import evaluate, pack, start, train, work_for
+from studies import read_csv
 from torch import nn
 
+from sabal.config.recipes import RECIPES, with_overrides
 from sabal.data.packed import TRAIN, VAL
 from sabal.engine.engine import Engine
 from sabal.engine.hardware import Hardware
-from sabal.engine.speedups import Speedups
-from sabal.errors import SabalError
-from sabal.stages.evaluate import evaluate
-from sabal.files import read_json, write_json
-from sabal.runtime.jobs import explain
-from sabal.models.networks.dense import Linear
+from sabal.errors import SabalError, explain
+from sabal.files import read_json
 from sabal.models.file import load_classifier
+from sabal.models.networks.dense import Linear
 from sabal.models.networks.strong import StrongNet
-from sabal.project import PROJECT
+from sabal.records.speedups import Speedups
 from sabal.signals import Requests
-from sabal.config.recipes import RECIPES, with_overrides
 from sabal.training.augmentation import Augmentation, resized
 from sabal.training.optimizer import rate_factor
-from sabal.stages.train import train
 from sabal.training.session import Session
 
 
 def trained(folder, data, recipe, **overrides):
-    task = task_for(folder, data, recipe, **overrides)
-    train(task, 1, Requests())
-    evaluate(task, 1)
+    work = work_for(folder, data, recipe, **overrides)
+    train(work)
+    evaluate(work)
     return read_json(folder / "run.json"), read_json(folder / "evaluation.json")
 
 
@@ -60,9 +55,9 @@ def test_tutorial_recipe_reaches_the_weights_of_a_plain_loop(tmp_path, recipe):
     train_plainly(plain, network, ([(images[b], labels[b]) for b in order.split(plain.batch_size)] for order in orders))
 
     ours = load_classifier(tmp_path / "run/model.safetensors").network.parameters()
-    for start, expected, found in zip(initial, network.parameters(), ours, strict=True):
+    for first, expected, found in zip(initial, network.parameters(), ours, strict=True):
         # Adam magnifies rounding where a gradient is near zero, so this is measured against the way travelled.
-        assert (found - expected).norm() < 0.002 * (expected - start).norm()
+        assert (found - expected).norm() < 0.002 * (expected - first).norm()
 
 
 def test_every_tutorial_recipe_has_a_plain_twin():
@@ -172,7 +167,11 @@ def test_augmentation_is_a_shift_and_a_mirror_of_each_image(height, width, chann
 def test_epoch_can_be_entered_at_any_batch(tmp_path):
     data = pack(tmp_path, (64, 64, 3), count=200)
     batches = Session(
-        task_for(tmp_path, data, "mlp", batch_size=7), data, Engine(Hardware.of("cpu"), Speedups(True), 1), Requests()
+        work_for(tmp_path, data, "mlp", batch_size=7),
+        data,
+        Engine(Hardware.of("cpu"), Speedups(True), 1),
+        1,
+        Requests(),
     ).train
     whole = list(batches.shuffled((0, 0), Augmentation(True, 2), 0))
     assert sum(len(labels) for _, labels in whole) == batches.count and len(whole) == batches.per_epoch
@@ -187,9 +186,8 @@ def test_schedule_rises_then_falls():
 
 
 def test_terminal_gets_a_progress_bar(tmp_path):
-    write_json(tmp_path / "job.json", {"tasks": [task_for(tmp_path / "run", pack(tmp_path), "mlp", epochs=1)]})
     reader, terminal = pty.openpty()
     termios.tcsetwinsize(terminal, (24, 100))
-    subprocess.run([sys.executable, PROJECT / "scripts/train.py", tmp_path / "job.json"], stderr=terminal, check=True)
+    assert start(tmp_path, [work_for(tmp_path / "run", pack(tmp_path), "mlp", epochs=1)], stderr=terminal).wait() == 0
     shown = os.read(reader, 10_000).decode()
     assert "run epoch 1/1:   0%|" in shown and "run epoch 1/1: train loss" in shown

@@ -68,9 +68,9 @@ def test_failed_experiment_and_dataset_stop_no_other(finished, server):
 @pytest.mark.parametrize(
     ("modules", "unwanted"),
     [
-        ("sabal.runtime.controller, sabal.cli.check", {"torch", "numpy"}),
+        ("sabal.runtime.controller, sabal.cli.check, sabal.cli.clean", {"torch", "numpy"}),
         ("sabal.stages.publish", {"pydantic", "numpy"}),
-        ("sabal.data.sources.download, sabal.stages.preprocess, sabal.stages.report", {"torch", "snakemake"}),
+        ("sabal.stages.download, sabal.stages.preprocess, sabal.stages.report", {"torch", "snakemake"}),
     ],
 )
 def test_stage_imports_only_what_it_uses(modules, unwanted):

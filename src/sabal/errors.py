@@ -1,8 +1,11 @@
 """Failures that the user can act on."""
 
+import errno
 import re
+import traceback
 from collections.abc import Iterable
 from difflib import get_close_matches
+from pathlib import Path
 
 OWN_CODE_FOLDER = "sabal-code-"  # starts the name of the folder from which a user's code runs
 _MOST_CHOICES_LISTED = 25
@@ -20,6 +23,10 @@ class ConfigError(SabalError):
         self.place = place
 
 
+class InputChanged(SabalError):
+    """A job found other files than those that it was planned for, and has stored nothing."""
+
+
 class Diverged(SabalError):
     """The loss or the weights stopped being finite."""
 
@@ -30,6 +37,23 @@ class NeedsNewProcess(Exception):
 
 class Interrupted(Exception):
     """The job was told to stop, and has saved its progress."""
+
+
+def explain(error: Exception) -> str:
+    if isinstance(error, SabalError):
+        return str(error)
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return f"the disk is full ({error}). Free some space and run again; finished work is kept."
+    if type(error).__name__ == "OutOfMemoryError" or re.search(r"CUDA error: out of memory|_ALLOC_FAILED", str(error)):
+        return (
+            "the GPU ran out of memory. Halve batch_size, lower the dataset's size or choose a smaller model; on a "
+            "cluster, ask for a larger card with gpu_model, or for several with gpu, in the profile.\n"
+            f"  {'. '.join(str(error).split('. ')[:3])}"
+        )
+    if own := [frame for frame in traceback.extract_tb(error.__traceback__) if OWN_CODE_FOLDER in frame.filename]:
+        lines = (f"  {Path(frame.filename).name}, line {frame.lineno}: {frame.line}" for frame in own)
+        return "\n".join([f"{type(error).__name__}: {error}", *lines])
+    return f"{type(error).__name__}: {error}\n\n{''.join(traceback.format_exception(error))}"
 
 
 def some(names: Iterable[str], most: int = 5) -> str:

@@ -10,6 +10,7 @@ import shutil
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import fields, is_dataclass
 from pathlib import Path
 from typing import Any
 
@@ -26,11 +27,15 @@ def replacing(path: Path) -> Iterator[Path]:
     partial = path.with_name(f".partial-{secrets.token_hex(4)}-{path.name}")
     try:
         yield partial
-        with partial.open("rb") as written:
-            os.fsync(written.fileno())
+        sync(partial)
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def sync(file: Path) -> None:
+    with file.open("rb") as written:
+        os.fsync(written.fileno())
 
 
 def write_bytes(path: Path, content: bytes) -> None:
@@ -43,7 +48,17 @@ def write_text(path: Path, text: str) -> None:
 
 
 def write_json(path: Path, value: Any) -> None:
-    write_text(path, json.dumps(value, default=os.fspath))
+    write_text(path, json.dumps(value, default=_plain))
+
+
+def _plain(value: Any) -> Any:
+    """A path, a record or a part of the config, as JSON can hold it."""
+    if is_dataclass(value):
+        own = {field.name: getattr(value, field.name) for field in fields(value)}
+        return {
+            name: {str(k): v for k, v in each.items()} if type(each) is dict else each for name, each in own.items()
+        }
+    return os.fspath(value) if isinstance(value, Path) else value.model_dump()
 
 
 def read_json(path: Path) -> Any:
@@ -81,6 +96,11 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Iterable[Any]]) 
         writer.writerows(map(as_cell, row) for row in rows)
 
 
+def read_source(path: Path) -> bytes:
+    """With Unix line ends, so that a copy made on another system has the same key."""
+    return path.read_bytes().replace(b"\r\n", b"\n")
+
+
 def read_sources(folder: Path) -> dict[str, str]:
     """The Python files in a folder and below it."""
     files = sorted(folder.rglob("*.py"))
@@ -93,6 +113,6 @@ def file_sha256(path: Path) -> str:
 
 
 def key_of(value: Any) -> str:
-    """A short name for bytes, or for anything that JSON can hold."""
-    content = value if isinstance(value, bytes) else json.dumps(value, sort_keys=True).encode()
+    """A short name for bytes, or for anything that `write_json` takes."""
+    content = value if isinstance(value, bytes) else json.dumps(value, sort_keys=True, default=_plain).encode()
     return hashlib.sha256(content).hexdigest()[:16]

@@ -1,34 +1,26 @@
 """Keeping two processes out of one folder. The system frees a lock when its holder dies."""
 
-import fcntl
 import os
 import socket
-import time
+from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import TextIO
+
+from filelock import FileLock, Timeout
+
+Held = AbstractContextManager[object]
 
 
 class Busy(Exception):
     """Another process holds the lock. The message says which."""
 
 
-def acquire(path: Path, wait_seconds: float = 0) -> TextIO:
-    """Returns an open file, which holds the lock until it is closed."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    file = path.open("a+")
-    deadline = time.monotonic() + wait_seconds
-    while True:
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            if time.monotonic() >= deadline:
-                file.close()
-                raise Busy(path.read_text() or "another process") from None
-            time.sleep(0.25)
-        else:
-            job = os.environ.get("SLURM_JOB_ID")
-            holder = f"Slurm job {job}" if job else f"process {os.getpid()}"
-            file.truncate(0)
-            file.write(f"{holder} on {socket.gethostname()}")
-            file.flush()
-            return file
+def acquire(path: Path, wait_seconds: float = 0) -> Held:
+    """The lock is held until the end of a `with` block on the result, or of the process."""
+    note = path.with_name(f"{path.name}.holder")
+    try:
+        held = FileLock(path, thread_local=False).acquire(wait_seconds, poll_interval=0.25)
+    except Timeout:
+        raise Busy(note.read_text() if note.exists() else "another process") from None
+    job = os.environ.get("SLURM_JOB_ID")
+    note.write_text(f"{f'Slurm job {job}' if job else f'process {os.getpid()}'} on {socket.gethostname()}")
+    return held

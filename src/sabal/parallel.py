@@ -1,5 +1,8 @@
-"""Work done ahead of its use, within bounded memory."""
+"""Work on several cores, within bounded memory."""
 
+import os
+import signal
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future
@@ -7,6 +10,25 @@ from typing import TypeVar
 
 A = TypeVar("A")
 B = TypeVar("B")
+
+
+def available_cores() -> int:
+    """The cores that this process may use, which on a cluster are fewer than the node's."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def end_with_parent() -> None:
+    """For a pool's worker, which would otherwise wait for ever for a parent that was killed."""
+    from multiprocessing import parent_process
+
+    def watch() -> None:
+        if parent := parent_process():
+            parent.join()
+            os._exit(1)
+
+    for number in (signal.SIGINT, signal.SIGTERM):  # the parent tidies up
+        signal.signal(number, signal.SIG_DFL)
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def ordered_map(pool: Executor, function: Callable[[A], B], inputs: Iterable[A], ahead: int) -> Iterator[B]:

@@ -1,4 +1,4 @@
-"""Where the workflow, the scripts, the profile and the sample are: in the checkout, or inside the installed package."""
+"""Where things are: sabal's own files, in the checkout or the installed package, and those of the study here."""
 
 from pathlib import Path
 
@@ -6,3 +6,6 @@ PACKAGE = Path(__file__).resolve().parent
 PROJECT = PACKAGE / "bundled" if (PACKAGE / "bundled").exists() else PACKAGE.parents[1]
 WORKFLOW = PROJECT / "workflow" / "Snakefile"
 SCHEMA = "config.schema.json"
+
+RESULTS = Path("results")
+STATE = Path(".sabal")

@@ -1,4 +1,4 @@
-"""Requests from outside a training job. The handlers only take note; the loop acts between two steps."""
+"""Requests from outside a job."""
 
 import signal
 from dataclasses import dataclass
@@ -7,6 +7,8 @@ from types import FrameType
 
 @dataclass
 class Requests:
+    """For training. The handlers only take note; the loop acts between two steps."""
+
     saves: int = 0  # counted, so that each of the runs under way can answer
     stop: bool = False
 
@@ -18,3 +20,16 @@ class Requests:
     def _note(self, number: int, _frame: FrameType | None) -> None:
         self.saves += 1
         self.stop |= number != signal.SIGUSR1
+
+
+def interrupt_once() -> None:
+    """For the other stages. Slurm sends its signal several times, and the later ones must not cut tidying short."""
+    numbers = (signal.SIGTERM, signal.SIGINT)
+
+    def interrupt(_number: int, _frame: FrameType | None) -> None:
+        for number in numbers:
+            signal.signal(number, signal.SIG_IGN)
+        raise KeyboardInterrupt
+
+    for number in numbers:
+        signal.signal(number, interrupt)

@@ -6,6 +6,7 @@ import signal
 import sys
 from contextlib import contextmanager
 from functools import cache
+from itertools import count
 from pathlib import Path
 
 from snakemake_interface_executor_plugins.settings import DeploymentMethod
@@ -24,7 +25,7 @@ RETRIES = 10_000 if workflow.is_main_process else 0
 @contextmanager
 def one_message():
     """Snakemake would show an exception with a traceback."""
-    from sabal.runtime.jobs import explain
+    from sabal.errors import explain
 
     try:
         yield
@@ -48,10 +49,12 @@ def load_study():
 def controller():
     """Made on first use, because the executor is not yet chosen while this file is read."""
     from sabal.runtime.controller import Controller
-    from sabal.runtime.jobs import available_cores
+    from sabal.parallel import available_cores
+    from sabal.runtime.stopping import stop_on_signals
 
     if not on_cluster():
         workflow.scheduling_settings.max_jobs_per_timespan = None  # its timer would hold every exit up for a second
+    stop_on_signals(jobs_are_children=not on_cluster())
     in_image = DeploymentMethod.APPTAINER in workflow.deployment_settings.deployment_method
     with one_message():
         local_cores = min(workflow.resource_settings.cores or 1, available_cores())
@@ -91,11 +94,11 @@ def command(wildcards):
 def image(wildcards):
     """Also adds the job's folders to Apptainer's binds, here on the node, whose scratch space is its own."""
     job = job_file(wildcards)
-    if "image" in job and not (workflow.is_main_process and on_cluster()):
+    if job["image"] and not (workflow.is_main_process and on_cluster()):
         scratch = os.environ.get("TMPDIR", "")
         binds = [*os.environ.get("APPTAINER_BIND", "").split(","), *job["binds"], os.path.isdir(scratch) and scratch]
         os.environ.update(APPTAINER_BIND=",".join(dict.fromkeys(filter(None, binds))))
-    return job.get("image")
+    return job["image"]
 
 
 def on_host(wildcards):
@@ -129,24 +132,19 @@ def checked_attempt(wildcards, attempt):
     return 1
 
 
-def packed_datasets(wildcards):
-    return expand(RECEIPT, job=controller().preprocess_jobs)
+def last_round():
+    """Snakemake calls this again each time that a checkpoint has ended."""
+    for number in count():
+        with one_message():
+            planned = controller().round(number)
+        if planned.report:
+            return planned
+        checkpoints.round.get(job=planned.jobs[0])
 
 
-def ending():
-    for job in controller().preprocess_jobs:
-        checkpoints.preprocess.get(job=job)
-    for job in controller().weights_jobs:
-        checkpoints.download.get(job=job)
-    for job in controller().search_jobs:
-        checkpoints.evaluate.get(job=job)
-    with one_message():
-        return controller().ending
-
-
-def finished_report(wildcards):
-    return expand(RECEIPT, job=ending().jobs)
+def last_jobs(wildcards):
+    return expand(RECEIPT, job=last_round().jobs)
 
 
 def publish_command(wildcards):
-    return [*controller().jobs.command("publish"), str(ending().folder)]
+    return [*controller().jobs.command("publish"), str(last_round().report)]

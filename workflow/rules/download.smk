@@ -1,5 +1,5 @@
-checkpoint download:
-    """Fetches a dataset or weights. A checkpoint, because a wrong name of a network is found only here."""
+rule download:
+    """Fetches a dataset, or fetches and tries some networks."""
     input:
         earlier_jobs,
     output:

@@ -1,5 +1,5 @@
-checkpoint evaluate:
-    """Scores a batch of saved models. A checkpoint, because scores decide which trial is trained once more."""
+rule evaluate:
+    """Scores a batch of saved models."""
     input:
         earlier_jobs,
     output:

@@ -1,5 +1,5 @@
-checkpoint preprocess:
-    """Packs a dataset. A checkpoint, because runs are named by the packed content."""
+rule preprocess:
+    """Packs a dataset."""
     input:
         earlier_jobs,
     output:

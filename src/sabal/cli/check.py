@@ -12,14 +12,14 @@ from typing import Any
 import humanfriendly
 import yaml
 
-from sabal.runtime.image import Image, apptainer
-from sabal.runtime.site import controller_line, require_torch
-from sabal.runtime.slurm import ask, partitions
-from sabal.runtime.job_files import JobFiles
+from sabal.config.study import Study
 from sabal.errors import SabalError, suggest
 from sabal.planning.code import Code
-from sabal.records.folders import RESULTS
-from sabal.config.study import Study
+from sabal.runtime.image import Image, apptainer
+from sabal.runtime.job_files import JobFiles
+from sabal.runtime.site import controller_line, require_torch
+from sabal.runtime.slurm import ask, partitions
+from sabal.runtime.snapshots import snapshot
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,7 @@ def check(config: Path, profile: Path, try_gpu: bool) -> Iterator[Finding]:
             yield Finding(subject, str(image.file) if image.is_ready() else "the first run will prepare it, as a job")
             if try_gpu:
                 subject = "GPU job"
-                yield _try_gpu(request, image, JobFiles(code.snapshot(RESULTS / "code"), study.cache, "cuda", image))
+                yield _try_gpu(request, image, JobFiles(snapshot(code.key, code.files), study.cache, "cuda", image))
     except SabalError as error:
         yield Finding(subject, str(error), ok=False)
 

@@ -4,17 +4,17 @@ import tempfile
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from sabal.data.sources.items import Findings
-from sabal.data.sources.labels import likely_group
-from sabal.data.sources.users_images import classes_of, labelled_items
-from sabal.data.packed import SPLITS
-from sabal.stages.preprocess import left_out
-from sabal.data.images.streaming import glance_at, sample_of, usual_size
-from sabal.data.sources.tables import read_table
-from sabal.errors import SabalError, some
 from sabal.config.schema import Labels
+from sabal.config.study import Packing
+from sabal.data.images.streaming import glance_at, sample_of, usual_size
+from sabal.data.packed import SPLITS
+from sabal.data.sources.items import Findings, left_out
+from sabal.data.sources.labels import likely_group
+from sabal.data.sources.listing import list_folder
+from sabal.data.sources.tables import read_table
+from sabal.data.sources.users_images import classes_of, labelled_items
+from sabal.errors import SabalError, some
 
 _LIKELY_SLIP = 2
 
@@ -35,10 +35,12 @@ class FirstLook:
 
 def first_look(source: Path, labels: Labels | None) -> FirstLook:
     columns = _columns(labels) if labels else {}
-    wanted: dict[str, Any] = {"classes": None, "labels": labels and labels.model_dump() | columns}
+    wanted = Packing(labels=labels and labels.model_copy(update=columns))
     findings = Findings()
     with tempfile.TemporaryDirectory() as scratch:
-        items = labelled_items(source, wanted, Path(scratch), findings)
+        items = labelled_items(
+            source, list_folder(source) if source.is_dir() else None, wanted, Path(scratch), findings
+        )
         seen = [each for item in sample_of(items) if (each := glance_at(item.location))]
     if not seen:
         raise SabalError(f"none of the images in {source} can be read")

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 
 import yaml
 
+from sabal.config.catalogue import CATALOGUE
+from sabal.config.checks import check_source_file
+from sabal.config.schema import Labels
 from sabal.errors import SabalError
 from sabal.files import write_bytes
 from sabal.project import PROJECT, SCHEMA
-from sabal.config.catalogue import CATALOGUE
-from sabal.config.schema import Labels
-from sabal.data.sources.listing import check_source_file
 
 if TYPE_CHECKING:
     from sabal.cli.first_look import FirstLook

@@ -60,6 +60,7 @@ def init(
 def run(context: typer.Context) -> None:
     """Run the study in this folder, on all cores.
 
+    With --only EXPERIMENT..., just those are run, and the others are left as they are.
     Other options go to Snakemake, such as --dry-run, --configfile FILE, --cores N and --profile slurm.
     With --verbose, Snakemake's account of each job is shown too.
     """
@@ -76,12 +77,15 @@ def clean(
     configfile: Annotated[
         list[Path] | None, typer.Option(help="A config whose results are kept. Repeat it for several.")
     ] = None,
+    earlier_versions: Annotated[
+        bool, typer.Option("--earlier-versions", help="Also list models that an earlier sabal made.")
+    ] = False,
 ) -> None:
     """List the stored results that config.yaml no longer uses."""
     from sabal.cli.clean import clean
 
     with _one_message():
-        for line in clean(configfile or [Path("config.yaml")], delete):
+        for line in clean(configfile or [Path("config.yaml")], delete, earlier_versions):
             typer.echo(line)
 
 
@@ -113,14 +117,14 @@ def predict(
 ) -> None:
     """Label images. Writes CSV to standard output, and exits with 1 if any file could not be read."""
     from sabal.files import as_cell
-    from sabal.runtime.jobs import available_cores
+    from sabal.parallel import available_cores
 
     with _one_message():
         file = _find(model)
         with for_good():
             from sabal.engine.hardware import claim_hardware
-            from sabal.models.inference import Inference
             from sabal.models.file import load_classifier
+            from sabal.models.inference import Inference
             from sabal.models.predictor import Predictor
 
         hardware = claim_hardware(os.environ.get("SABAL_DEVICE", "auto"))

@@ -1,23 +1,26 @@
 """`sabal run`: Snakemake, with all the cores and without its account of each job."""
 
 import io
+import json
 import logging
+import os
 import re
 import sys
-from argparse import ArgumentParser, Namespace
+import tempfile
+from argparse import ArgumentError, ArgumentParser, Namespace
 from contextlib import redirect_stderr
 from pathlib import Path
 from typing import NoReturn
 
 from snakemake.cli import args_to_api, parse_args, parse_config
-from snakemake.common import SNAKEFILE_CHOICES
+from snakemake.common import SNAKEFILE_CHOICES, get_appdirs
 from snakemake.exceptions import CliException
 from snakemake.logging import logger
 from snakemake_interface_logger_plugins.common import LogEvent
 
-from sabal.errors import SabalError
-from sabal.project import WORKFLOW
 from sabal.config.yaml_text import Document
+from sabal.errors import SabalError
+from sabal.project import STATE, WORKFLOW
 
 _FOR_A_CLUSTER = ("--profile", "--executor")
 _SUBMITTED = re.compile(r"submitted with SLURM jobid (\S+) \(log: .*/([a-z]+)-\d{8}-")
@@ -35,10 +38,34 @@ def run(options: list[str]) -> NoReturn:
     if "--verbose" not in options:
         logger.addFilter(_is_news)
     sys.argv = ["snakemake", *options]  # as the controller quotes them in its advice
+    only, options = _take_only(options)
     parser, arguments = _parsed([*defaults, *options])
+    if only:
+        arguments.config = [*(arguments.config or ()), f"only={json.dumps(only, ensure_ascii=False)}"]
+    _find_room_for_caches(Path(arguments.directory or "."))
     for file in arguments.configfile or ():  # Snakemake reads these first, and would answer with a traceback
         Document(Path(file).absolute()).read()
     sys.exit(0 if args_to_api(arguments, parser) else 1)
+
+
+def _take_only(options: list[str]) -> tuple[list[str], list[str]]:
+    parser = ArgumentParser(add_help=False, allow_abbrev=False, exit_on_error=False)
+    parser.add_argument("--only", nargs="+", action="extend", default=[])
+    try:
+        own, others = parser.parse_known_args(options)
+    except ArgumentError:
+        raise SabalError("--only needs the names of one or more experiments") from None
+    return own.only, others
+
+
+def _find_room_for_caches(study: Path) -> None:
+    """Snakemake cannot start without a cache in the user's home, which may be read-only or full."""
+    cache = Path(get_appdirs().user_cache_dir)
+    try:
+        cache.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=cache).close()
+    except OSError:
+        os.environ["XDG_CACHE_HOME"] = str((study / STATE / "cache").absolute())
 
 
 def _parsed(options: list[str]) -> tuple[ArgumentParser, Namespace]:

@@ -1,6 +1,7 @@
 """The built-in networks by name, with the `model_args` that each takes."""
 
 import math
+import re
 
 from pydantic import PositiveInt
 
@@ -15,6 +16,13 @@ class TutorialArgs(Section):
     hidden: list[PositiveInt] = []
     output_dropout: Share = 0.0
 
+    @property
+    def smallest_side(self) -> int:
+        side = 1
+        for _ in self.filters:
+            side = side * (2 if self.pool else 1) + self.kernel - 1
+        return side
+
 
 class FastArgs(Section):
     width: PositiveInt = 16
@@ -26,6 +34,7 @@ class StrongArgs(Section):
 
 SMALLEST_SIDE = 28
 _LARGEST_AREA = {"fast": 64 * 64, "strong": 128 * 128}
+HUB, TORCHVISION = "hf-hub:", "torchvision/"
 
 ARCHITECTURES: dict[str, Section] = {
     "workshop-cnn": TutorialArgs(filters=[32], hidden=[128]),
@@ -48,6 +57,14 @@ def shrink_factors(model: str, rows: int, columns: int) -> tuple[int, int]:
 def is_plain_arithmetic(settings: Settings) -> bool:
     """Whether every step launches the same kernels. Anyone else's Python may decide something anew each time."""
     return settings.model in ARCHITECTURES and not is_own(settings.loss)
+
+
+def usual_name(model: str) -> str:
+    """One spelling for a network. timm's own repositories have its names, and any other is hf-hub:owner/name."""
+    on_hub = re.fullmatch(r"(?:hf[-_]hub:|https://huggingface\.co/)?(\w[\w.-]*)/(\w[\w.-]*)/?", model)
+    if not on_hub or model.startswith(TORCHVISION) or model.endswith(".py"):
+        return model
+    return on_hub[2] if on_hub[1] == "timm" else f"{HUB}{on_hub[1]}/{on_hub[2]}"
 
 
 def is_from_library(model: str) -> bool:

@@ -4,17 +4,17 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from sabal.errors import ConfigError, suggest
 from sabal.config.catalogue import CATALOGUE
-from sabal.records.folders import RESULTS
-from sabal.data.sources.listing import check_source_file
 from sabal.config.recipes import DatasetFacts
 from sabal.config.settings import PRETRAINED
+from sabal.errors import ConfigError, suggest
+from sabal.project import RESULTS
 
 if TYPE_CHECKING:
     from sabal.config.study import Study
 
 MOST_RUNS = 5_000
+_SOURCE_SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz", ".npz")
 
 
 def check(study: "Study") -> None:
@@ -64,10 +64,12 @@ def _check_built_in(study: "Study", name: str) -> DatasetFacts:
         raise ConfigError("labels", message=f"{entry.source} is built in; for your folder, write ./{entry.source}")
     if entry.split.test is not None:
         raise ConfigError("split", "test", message=f"{entry.source} has test images of its own; remove this")
-    preparation = study.preparation(name)
-    images = built_in.train_per_class * len(preparation["classes"])
-    val = round(images * preparation["val"])
-    return DatasetFacts(name, preparation["classes"], built_in.shape, images - val, val, 0, study.safe_flips(name))
+    packing = study.packing(name)
+    classes = packing.classes or []
+    images = built_in.train_per_class * len(classes)
+    val = round(images * (packing.val or 0))
+    shape = (*entry.size, built_in.shape[2]) if entry.size else built_in.shape
+    return DatasetFacts(name, classes, shape, images - val, val, 0, study.safe_flips(name))
 
 
 def _check_own(study: "Study", name: str) -> None:
@@ -89,6 +91,11 @@ def _check_own(study: "Study", name: str) -> None:
         _check_folder(study, path, "source")
     else:
         check_source_file(path)
+
+
+def check_source_file(file: Path) -> None:
+    if not file.name.lower().endswith(_SOURCE_SUFFIXES):
+        raise ConfigError("source", message="expected a folder of images, or a zip, tar or .npz file")
 
 
 def _check_folder(study: "Study", folder: Path, *place: str) -> None:

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from itertools import product
 from typing import Any
 
-from sabal.errors import suggest
 from sabal.config.settings import Settings
 from sabal.config.yaml_text import as_meant
+from sabal.errors import suggest
 
 _WITH_ARGUMENTS = ("model_args", "loss_args")
 _FIXED = {

@@ -1,17 +1,9 @@
 """The scores by which models are chosen, and how settings and runs are named for people."""
 
 import json
-from collections.abc import Sequence
-from statistics import fmean
 from typing import Any
 
 MEASURES = {"balanced_accuracy": "balanced accuracy", "accuracy": "accuracy", "macro_f1": "macro F1", "loss": "loss"}
-
-
-def merit(validations: Sequence[dict[str, Any]], measure: str) -> tuple[float, float]:
-    """Of some runs' validation scores; the higher, the better. The loss breaks ties, which small sets often give."""
-    score, loss = (fmean(scores[name] for scores in validations) for name in (measure, "loss"))
-    return -score if measure == "loss" else round(score, 12), -loss
 
 
 def as_typed(value: Any) -> str:

@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from typing import Any
 
-from sabal.errors import ConfigError, suggest
-from sabal.config.architectures import ARCHITECTURES, is_from_library, shrink_factors
+from sabal.config.architectures import ARCHITECTURES, HUB, TutorialArgs, is_from_library, shrink_factors, usual_name
 from sabal.config.settings import PRETRAINED, Settings, is_own
+from sabal.errors import ConfigError, suggest
 
 _WORKSHOP = {"model": "workshop-cnn", "batch_size": 32, "epochs": 5, "holdout": False}
 _PRETRAINED = {
@@ -132,7 +132,7 @@ def with_overrides(recipe: str, overrides: dict[str, Any]) -> Settings:
     """An experiment's settings, as far as they can be known without its dataset."""
     base = RECIPES[recipe]
     values = base | overrides
-    model = values["model"]
+    model = values["model"] = usual_name(values["model"])
     _check_name("model", model, ARCHITECTURES, open_ended=True)
     _check_name("loss", values.get("loss", "binary"), ("cross-entropy", "binary"))
     if model in ARCHITECTURES:
@@ -184,7 +184,7 @@ def with_overrides(recipe: str, overrides: dict[str, Any]) -> Settings:
 
 
 def _check_name(setting: str, name: str, known: Collection[str], open_ended: bool = False) -> None:
-    if name in known or is_own(name):
+    if name in known or is_own(name) or (open_ended and name.startswith(HUB)):
         return
     if ".py" in name or ":" in name:
         raise ConfigError(setting, message=f'expected a file and a class, like my_{setting}.py:Name, not "{name}"')
@@ -200,6 +200,14 @@ def fitted(recipe: str, settings: Settings, data: DatasetFacts) -> Settings:
             message=f'a binary loss needs two classes, and dataset "{data.name}" has {len(data.classes)}; '
             "choose two with the dataset's classes: [a, b], or set loss: cross-entropy",
         )
+    if isinstance(ARCHITECTURES.get(settings.model), TutorialArgs):
+        side = TutorialArgs(**settings.model_args).smallest_side
+        if min(data.shape[:2]) < side:
+            raise ConfigError(
+                "model",
+                message=f'the images of dataset "{data.name}", {data.shape[0]}×{data.shape[1]} pixels, are too small '
+                f"for {settings.model}, which needs {side} a side; raise the dataset's size, or choose another model",
+            )
     if settings.patience and not data.val_images:
         raise ConfigError(
             "patience",

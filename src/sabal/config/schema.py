@@ -16,13 +16,13 @@ from pydantic import (
     model_validator,
 )
 
-from sabal.errors import suggest
 from sabal.config.grid import read_axes
 from sabal.config.measures import MEASURES
 from sabal.config.recipes import RECIPES
 from sabal.config.section import Section
 from sabal.config.settings import Settings, Share
 from sabal.config.yaml_text import as_meant
+from sabal.errors import suggest
 
 
 def _usable_as_folder(name: str) -> str:

@@ -8,15 +8,15 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
-from sabal.errors import ConfigError, SabalError
 from sabal.config.catalogue import CATALOGUE
 from sabal.config.checks import check
-from sabal.config.schema import Config, Experiment
 from sabal.config.grid import applied, combinations
 from sabal.config.own_code import OwnCode
 from sabal.config.recipes import DatasetFacts, fitted, with_overrides
+from sabal.config.schema import Config, Experiment, Labels
 from sabal.config.settings import Settings, is_own
 from sabal.config.yaml_text import Document
+from sabal.errors import ConfigError, SabalError, suggest
 
 MACHINE_SETTINGS = ("mirror", "cache", "image", "device")  # the environment gives their defaults
 
@@ -32,14 +32,30 @@ class Trial:
 
 
 @dataclass(frozen=True)
+class Packing:
+    """The settings that decide a dataset's packed content."""
+
+    built_in: str | None = None
+    size: list[int] | None = None
+    classes: list[str] | None = None
+    labels: Labels | None = None
+    val: float | None = None
+    test: float | None = None
+    seed: int = 0
+
+
+@dataclass(frozen=True)
 class Study:
     config: Config
     document: Document
     overrides: Mapping[str, Any]
+    only: list[str]  # the experiments to run, if not all
 
     @classmethod
     def load(cls, path: Path, overrides: Mapping[str, Any] = {}) -> "Study":
-        """`overrides` replace top-level values, as Snakemake's --config does."""
+        """`overrides` replace top-level values, as Snakemake's --config does. `only` among them is --only."""
+        overrides = dict(overrides)
+        only = overrides.pop("only", [])
         document = Document(path.absolute())
         values = document.read()
         with document.placing_mistakes():
@@ -49,8 +65,13 @@ class Study:
             for key in MACHINE_SETTINGS:
                 if values.get(key) is None and (default := os.environ.get(f"SABAL_{key.upper()}")):
                     values[key] = default
-            study = cls(Config.checked(values), document, overrides)
+            study = cls(
+                Config.checked(values), document, overrides, list(map(str, only if isinstance(only, list) else [only]))
+            )
             check(study)
+        for name in study.only:
+            if name not in study.config.experiments:
+                raise SabalError(f'--only: "{name}" is not an experiment; {suggest(name, study.config.experiments)}')
         return study
 
     def locate(self, place: str) -> str:
@@ -60,6 +81,13 @@ class Study:
     @property
     def cache(self) -> Path:
         return Path(self.locate(self.config.cache)) if self.config.cache else Path("cache")
+
+    @property
+    def mirror(self) -> str | None:
+        return self.locate(self.config.mirror).rstrip("/") if self.config.mirror else None
+
+    def is_asked_for(self, experiment: str) -> bool:
+        return not self.only or experiment in self.only
 
     def pairs(self) -> Iterator[tuple[str, str]]:
         """Each dataset's name with that of each experiment that runs on it."""
@@ -131,19 +159,18 @@ class Study:
         except ConfigError as mistake:
             place, axes = mistake.place, self.config.experiments[experiment].grid
             in_grid = place[0] in axes or ".".join(map(str, place[:2])) in axes
-            raise self.document.mistake(
-                ("experiments", experiment, *["grid"] * in_grid, *place), str(mistake)
-            ) from None
+            above = ("experiments", experiment, "grid") if in_grid else ("experiments", experiment)
+            raise self.document.mistake((*above, *place), str(mistake)) from None
 
-    def preparation(self, dataset: str) -> dict[str, Any]:
-        """The settings that decide a dataset's packed content."""
+    def packing(self, dataset: str) -> Packing:
         entry = self.config.datasets[dataset]
-        wanted = {"source": entry.source, "size": entry.size} | entry.split.model_dump()
+        split = entry.split
         if built_in := CATALOGUE.get(entry.source):
             classes = [name for name in built_in.classes if name in (entry.classes or built_in.classes)]
-            return wanted | {"classes": classes, "val": built_in.val if entry.split.val is None else entry.split.val}
-        labels = entry.labels and entry.labels.model_dump() | {"file": self.locate(entry.labels.file)}
-        return wanted | {"source": "own", "classes": entry.classes, "labels": labels}
+            val = built_in.val if split.val is None else split.val
+            return Packing(entry.source, entry.size, classes, None, val, None, split.seed)
+        labels = entry.labels and entry.labels.model_copy(update={"file": self.locate(entry.labels.file)})
+        return Packing(None, entry.size, entry.classes, labels, split.val, split.test, split.seed)
 
     def safe_flips(self, dataset: str) -> tuple[str, ...]:
         """The settings that mirror an image of this dataset without changing its label."""

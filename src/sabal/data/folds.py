@@ -4,27 +4,25 @@ from collections import Counter
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sabal.data.packed import TRAIN, VAL, Dataset
 from sabal.errors import SabalError
+from sabal.records.runs import Fold
 
 NEVER = 0  # the fold of images that are always trained on
 
 
-def with_fold(data: Dataset, fold: dict[str, Any] | None) -> Dataset:
+def with_fold(data: Dataset, fold: Fold) -> Dataset:
     """The data as a run sees it, with its fold as the validation images."""
-    if fold is None:
-        return data
     rows = data.rows(TRAIN, VAL)
-    folds = _folds_of(data.folder.absolute(), fold["of"])
-    if (filled := len(set(folds.tolist()) - {NEVER})) < fold["of"]:
-        raise SabalError(f"its images or groups fill only {filled} of {fold['of']} folds; ask for fewer")
+    folds = _folds_of(data.folder.absolute(), fold.of)
+    if (filled := len(set(folds.tolist()) - {NEVER})) < fold.of:
+        raise SabalError(f"its images or groups fill only {filled} of {fold.of} folds; ask for fewer")
     splits = data.splits.copy()
-    splits[rows] = np.where(folds == fold["number"], VAL, TRAIN)
+    splits[rows] = np.where(folds == fold.number, VAL, TRAIN)
     return replace(data, splits=splits)
 
 
@@ -32,7 +30,7 @@ def with_fold(data: Dataset, fold: dict[str, Any] | None) -> Dataset:
 def _folds_of(folder: Path, count: int) -> NDArray[np.int64]:
     data = Dataset.open(folder)
     rows = data.rows(TRAIN, VAL)
-    return deal(data.units[rows], data.labels[rows], count)
+    return deal(data.units[rows], data.problem.strata(data.labels[rows]), count)
 
 
 def deal(units: NDArray[np.int64], labels: NDArray[np.int64], count: int) -> NDArray[np.int64]:

@@ -1,15 +1,21 @@
 """Reading a packed dataset. After preprocessing, nothing opens a source image."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sabal.errors import SabalError
 from sabal.files import read_json
+from sabal.problems.kinds import problem_for
+from sabal.problems.problem import Problem
+from sabal.records.datasets import DatasetRecord
 from sabal.records.folders import DataFolder
+from sabal.records.seals import sound
+from sabal.records.storage import read_record
 
 SPLITS = ("train", "val", "test")
 TRAIN, VAL, TEST = range(3)
@@ -27,7 +33,7 @@ class Pair(NamedTuple):
 @dataclass(frozen=True)
 class Dataset:
     folder: Path
-    about: dict[str, Any]
+    record: DatasetRecord
     images: NDArray[np.uint8]  # N × height × width × channels, mapped from the file
     labels: NDArray[np.int64]  # positions in `classes`
     splits: NDArray[np.uint8]  # positions in SPLITS
@@ -36,22 +42,29 @@ class Dataset:
     @classmethod
     def open(cls, path: Path) -> "Dataset":
         folder = DataFolder(path)
-        if not folder.is_complete():
-            raise SabalError(f"files are missing from {path}, perhaps after a purge; run again to restore them")
+        if not sound(folder.seal):
+            raise SabalError(
+                f"files of {path} are missing or damaged, perhaps after a purge; run again to restore them"
+            )
         images = np.asarray(np.load(path / "images.npy", mmap_mode="r"))
         arrays = (np.load(path / f"{name}.npy") for name in ("labels", "splits", "units"))
-        return cls(path, read_json(folder.description), images, *arrays)
+        return cls(path, read_record(DatasetRecord, folder.record), images, *arrays)
 
     @property
     def classes(self) -> list[str]:
-        return list(self.about["classes"])
+        return self.record.classes
+
+    @cached_property
+    def problem(self) -> Problem:
+        return problem_for(self.record.task, self.classes)
 
     def rows(self, *splits: int) -> Rows:
         return np.flatnonzero(np.isin(self.splits, splits))
 
     def examples(self) -> Rows:
-        """The test images that the report shows: the same for every model, and not chosen to flatter any."""
-        return np.random.default_rng(0).permutation(self.rows(TEST))[:6]
+        """Those that the report shows before and after training, which never opens a test image. Not of a fold."""
+        rows = self.rows(VAL) if VAL in self.splits else self.rows(TRAIN)
+        return np.random.default_rng(0).permutation(rows)[:6]
 
     def files(self) -> list[str]:
         return list(read_json(self.folder / "files.json"))

@@ -1,23 +1,19 @@
 """Writing a packed dataset, into a folder named by its content."""
 
 import hashlib
-import os
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from sabal.data.images.depth import Ranges
+from sabal.data.packed import SPLITS, TEST, TRAIN, Pair
 from sabal.data.sources.items import Findings
-from sabal.data.packed import SPLITS, TRAIN, Pair
-from sabal.files import key_of, write_csv, write_json
+from sabal.files import key_of, sync, write_csv, write_json
+from sabal.records.datasets import SINGLE_LABEL, Counts, DatasetRecord, Ranges
 from sabal.records.folders import DataFolder
+from sabal.records.seals import write_seal
 
 _BYTES_AT_ONCE = 1 << 24
 _MOST_SKIPPED_SHOWN = 500  # in the report; the manifest has them all
@@ -34,6 +30,7 @@ class Contents:
     units: NDArray[np.int64]
     duplicates: list[Pair]
     classes: list[str]
+    task: str = SINGLE_LABEL
     has_groups: bool = False
     given_splits: tuple[int, ...] = ()
     ranges: Ranges = field(default_factory=dict)
@@ -41,16 +38,8 @@ class Contents:
     findings: Findings = field(default_factory=Findings)
 
 
-@contextmanager
-def staging(parent: Path) -> Iterator[Path]:
-    """A folder in which to write images.npy before its content, and so its final place, is known."""
-    parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=parent, prefix=".partial-") as folder:
-        yield Path(folder)
-
-
-def seal(stage: Path, contents: Contents, about: dict[str, Any]) -> str:
-    """Adds the other files to `stage`, moves them all into place and returns the folder's name."""
+def move_into_place(stage: Path, contents: Contents, credit: str) -> DataFolder:
+    """`stage` holds images.npy, and lies beside the folder that its content will name."""
     images = np.load(stage / "images.npy", mmap_mode="r")
     labels, splits, classes = contents.labels, contents.splits, contents.classes
     np.save(stage / "labels.npy", labels)
@@ -65,38 +54,40 @@ def seal(stage: Path, contents: Contents, about: dict[str, Any]) -> str:
     manifest += [(file, label, "skipped", why) for file, label, why in contents.findings.skipped]
     write_csv(stage / "manifest.csv", ["file", "label", "split", "note"], manifest)
 
-    arrays = hashlib.sha256(
-        b"".join(contents.fingerprints) + labels.tobytes() + splits.tobytes() + contents.units.tobytes()
-    )
     mean, std = _channel_statistics(images, np.flatnonzero(splits == TRAIN))
-    description = about | {
-        "content": key_of([arrays.hexdigest(), images.shape, classes, contents.files, mean, std, contents.ranges]),
-        "manifest": key_of(manifest),
-        "duplicates": key_of(contents.duplicates),
-        "has_groups": contents.has_groups,
-        "given_splits": [SPLITS[split] for split in contents.given_splits],
-        "ranges": contents.ranges,
-        "notes": contents.findings.notes,
-        "skipped": contents.findings.skipped[:_MOST_SKIPPED_SHOWN],
-        "classes": classes,
-        "shape": images.shape[1:],
-        "mean": mean,
-        "std": std,
-        "counts": {
-            name: np.bincount(labels[splits == split], minlength=len(classes)).tolist()
-            for split, name in enumerate(SPLITS)
-        },
-        "sizes": {file.name: file.stat().st_size for file in stage.iterdir()},
-    }
-    folder = DataFolder(stage.parent / key_of(description))
+    form = [contents.task, images.shape[1:], classes, mean, std, contents.ranges]
+    record = DatasetRecord(
+        task=contents.task,
+        classes=classes,
+        shape=list(images.shape[1:]),
+        mean=mean,
+        std=std,
+        ranges=contents.ranges,
+        counts=Counts(*(np.bincount(labels[splits == split], minlength=len(classes)).tolist() for split in range(3))),
+        has_groups=contents.has_groups,
+        given_splits=[SPLITS[split] for split in contents.given_splits],
+        credit=credit,
+        notes=contents.findings.notes,
+        skipped=contents.findings.skipped[:_MOST_SKIPPED_SHOWN],
+        training_key=key_of([form, _hash_of_rows(contents, np.flatnonzero(splits != TEST))]),
+        content_key=key_of([form, _hash_of_rows(contents, np.arange(len(splits))), contents.files]),
+        audit_key=key_of([manifest, contents.duplicates]),
+    )
+    write_json(DataFolder(stage).record, record)
+    folder, names = DataFolder(stage.parent / key_of(record)), sorted(file.name for file in stage.iterdir())
     folder.path.mkdir(exist_ok=True)
-    # File by file, which also mends a folder that a purge has left in part.
-    for file in list(stage.iterdir()):
-        with file.open("rb") as written:
-            os.fsync(written.fileno())
-        file.replace(folder.path / file.name)
-    write_json(folder.description, description)
-    return folder.path.name
+    for name in names:  # file by file, which also mends a folder that a purge has left in part
+        sync(stage / name)
+        (stage / name).replace(folder.path / name)
+    write_seal(folder.seal, [folder.path / name for name in names])
+    return folder
+
+
+def _hash_of_rows(contents: Contents, rows: NDArray[np.intp]) -> str:
+    units = np.unique(contents.units[rows], return_inverse=True)[1]  # their order, whatever other rows there are
+    pictures = b"".join(contents.fingerprints[row] for row in rows.tolist())
+    arrays = (contents.labels[rows], contents.splits[rows], units)
+    return hashlib.sha256(pictures + b"".join(array.tobytes() for array in arrays)).hexdigest()
 
 
 def _channel_statistics(images: NDArray[np.uint8], rows: NDArray[np.intp]) -> tuple[list[float], list[float]]:

@@ -28,21 +28,21 @@ def fingerprints(images: NDArray[np.uint8]) -> list[bytes]:
 
 def units_of(names: Sequence[bytes], links: Iterable[Pair], seed: int) -> NDArray[np.int64]:
     """Each image's unit, by its rank. Rows that share a name or are linked, directly or not, take their least name."""
-    parents: dict[bytes, bytes] = {}
-
-    def root(name: bytes) -> bytes:
-        while name in parents:
-            parents[name] = parents.get(parents[name], parents[name])  # halves the path
-            name = parents[name]
-        return name
-
-    for one, other, _ in links:
-        least, greater = sorted((root(names[one]), root(names[other])))
-        if least != greater:
-            parents[greater] = least
+    least = _least_linked([(names[one], names[other]) for one, other, _ in links])
     salt = seed.to_bytes(8)
-    hashes = np.array([fingerprint(salt + root(name)) for name in names], "S16")
+    hashes = np.array([fingerprint(salt + least.get(name, name)) for name in names], "S16")
     return np.unique(hashes, return_inverse=True)[1]
+
+
+def _least_linked(links: list[tuple[bytes, bytes]]) -> dict[bytes, bytes]:
+    if not links:
+        return {}
+    from scipy.cluster.hierarchy import DisjointSet  # a quarter of a second, which most datasets need not spend
+
+    sets = DisjointSet(name for link in links for name in link)
+    for one, other in links:
+        sets.merge(one, other)
+    return {name: least for subset in sets.subsets() for least in [min(subset)] for name in subset}
 
 
 def split(units: NDArray[np.int64], labels: Sequence[int], val: float, test: float) -> NDArray[np.uint8]:

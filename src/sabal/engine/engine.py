@@ -9,11 +9,12 @@ import torch.utils.deterministic
 from torch import Tensor, nn
 
 from sabal.engine.compiling import Compiled
+from sabal.engine.fallbacks import Unusable
 from sabal.engine.graphs import Lane, import_tracer, trace
 from sabal.engine.hardware import Hardware
 from sabal.engine.ranks import Ranks, Step
 from sabal.engine.rehearsal import Batch, Forward, Rehearsal, Snapshot, Trainee
-from sabal.engine.speedups import Speedups, Unusable
+from sabal.records.speedups import Speedups
 
 _DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 

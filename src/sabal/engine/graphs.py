@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 from torch.fx.experimental.proxy_tensor import make_fx
 
+from sabal.engine.fallbacks import Unusable
 from sabal.engine.ranks import Step
-from sabal.engine.speedups import Unusable
 
 # torch hands out 32 streams in a circle, and a graph that ends frees its stream's workspace under any other on it.
 _idle_streams: list[torch.cuda.Stream] = []

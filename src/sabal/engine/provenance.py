@@ -4,27 +4,28 @@ import os
 import platform
 import socket
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
 
 from sabal.engine.engine import Engine
-from sabal.files import read_json
+from sabal.records.runs import Allocation
+from sabal.records.seals import read_seal
 
 
-def describe_allocation(engine: Engine, seconds: float) -> dict[str, Any]:
-    record = Path(os.environ.get("SABAL_IMAGE_RECORD", ""))
-    job = os.environ.get("SLURM_JOB_ID")
-    return {
-        "device": engine.device.type,
-        "hardware": engine.hardware.name,
-        "precision": engine.speedups.precision,
-        "threads": engine.threads,
-        "seconds": seconds,
-        "versions": {"python": platform.python_version(), "torch": str(torch.__version__), "numpy": np.__version__},
-        "job": job,
-        "node": job and os.environ.get("SLURMD_NODENAME", socket.gethostname()),
-        "image": read_json(record)["sha256"] if record.is_file() else None,
-        "torch_from": str(Path(torch.__file__).parent),
-    }
+def describe_allocation(engine: Engine, seconds: float) -> Allocation:
+    job, seal = os.environ.get("SLURM_JOB_ID"), os.environ.get("SABAL_IMAGE_SEAL")
+    image = read_seal(Path(seal)) if seal else None
+    return Allocation(
+        device=engine.device.type,
+        hardware=engine.hardware.name,
+        precision=engine.speedups.precision,
+        threads=engine.threads,
+        seconds=seconds,
+        versions={"python": platform.python_version(), "torch": str(torch.__version__), "numpy": np.__version__},
+        job=job,
+        node=job and os.environ.get("SLURMD_NODENAME", socket.gethostname()),
+        image=image.sha256 if image else None,
+        torch_from=str(Path(torch.__file__).parent),
+        ranks=engine.ranks.count,
+    )

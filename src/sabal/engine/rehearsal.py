@@ -9,9 +9,9 @@ from typing import Protocol
 import torch
 from torch import Tensor, nn
 
+from sabal.engine.fallbacks import Unusable
 from sabal.engine.randomness import random_state, restore_random_state
 from sabal.engine.ranks import Step
-from sabal.engine.speedups import Unusable
 from sabal.errors import OWN_CODE_FOLDER
 
 Batch = tuple[Tensor, Tensor]

@@ -1,15 +1,12 @@
-"""Which speed-ups suit a piece of work on some hardware, and which to do without after an error."""
+"""Which speed-ups suit a piece of work on some hardware."""
 
-import re
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 
-import torch
-
-from sabal.engine.hardware import Hardware
-from sabal.errors import Diverged
 from sabal.config.architectures import ARCHITECTURES, is_plain_arithmetic
 from sabal.config.cost import is_for_one_thread
 from sabal.config.settings import Settings, is_own
+from sabal.engine.hardware import Hardware
+from sabal.records.speedups import Speedups
 
 _AMPERE, _HOPPER = (8, 0), (9, 0)
 _LEAST_STEPS_TO_TRACE = 1000
@@ -20,34 +17,11 @@ _SECONDS_TO_COMPILE_BUILT_IN, _SECONDS_TO_COMPILE_OTHERS = 15, 60  # for each si
 
 
 @dataclass(frozen=True)
-class Speedups:
-    on: bool  # the setting gpu_speedups; those that suit a processor do not depend on it
-    precision: str = "fp32"
-    tf32: bool = False
-    channels_last: bool = False
-    fused_optimizer: bool = False
-    graphs: bool = False  # on a processor, traces
-    compiled: bool = False
-    one_thread: bool = False
-    onednn: bool = True
-    strictly_repeatable: bool = True  # a kernel whose sums have no fixed order is an error, or is replaced
-    dropped: list[str] = field(default_factory=list)  # what was chosen and then failed, and why
-
-
-@dataclass(frozen=True)
 class Workload:
     shape: list[int]  # height, width, channels
     steps: int
     ranks: int
     operations_alike: float  # of all the job's runs that would share this one's compiled kernels
-
-
-class Unusable(Exception):
-    """Capture or compilation failed, or gave a wrong answer."""
-
-    def __init__(self, speedup: str, reason: str, spoils_process: bool = False) -> None:
-        super().__init__(reason)
-        self.speedup, self.spoils_process = speedup, spoils_process
 
 
 def for_training(hardware: Hardware, settings: Settings, work: Workload) -> Speedups:
@@ -94,31 +68,6 @@ def for_scoring(hardware: Hardware, on: bool, has_own_code: bool) -> Speedups:
         channels_last=(is_tuned or hardware.device == "cpu") and not has_own_code,
         strictly_repeatable=False,
     )
-
-
-def after_error(speedups: Speedups, error: Exception) -> Speedups | None:
-    """Those with which to try again, if one of them may have been the cause."""
-    reason = str(error).strip().partition("\n")[0]
-
-    def noted(fewer: Speedups, text: str) -> Speedups:
-        return replace(fewer, dropped=[*speedups.dropped, text])
-
-    if isinstance(error, Unusable) and error.speedup == "compiled":
-        return noted(replace(speedups, compiled=False), f"going on without compiling, since {reason}")
-    if isinstance(error, Unusable):
-        return noted(replace(speedups, graphs=False), f"going on without graphs, since {reason}")
-    if isinstance(error, torch.OutOfMemoryError) and speedups.graphs:
-        return noted(replace(speedups, graphs=False), "going on without graphs, since the card has no room for them")
-    if isinstance(error, Diverged) and speedups.precision == "fp16":  # bf16 has the range of fp32
-        return noted(replace(speedups, precision="fp32"), "starting again in fp32, since fp16 overflowed")
-    if speedups.precision != "fp32" and re.search(r"(?i)\b(half|b?float16)\b|unsafe to autocast", reason):
-        text = f"starting again in fp32, since {speedups.precision} failed: {reason}"
-        return noted(replace(speedups, precision="fp32"), text)
-    kernel, is_unrepeatable, _ = reason.partition(" does not have a deterministic implementation")
-    if is_unrepeatable and speedups.strictly_repeatable:
-        text = f"it will not repeat or resume bit for bit, since torch has no repeatable {kernel}"
-        return noted(replace(speedups, strictly_repeatable=False), text)
-    return None
 
 
 def _half_precision(hardware: Hardware) -> str:

@@ -6,9 +6,11 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from sabal.config.architectures import shrink_factors
 from sabal.engine.engine import Engine
 from sabal.models.networks import build_network
-from sabal.config.architectures import shrink_factors
+from sabal.problems.objectives import objective_for
+from sabal.records.datasets import SINGLE_LABEL
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,7 @@ class ModelSpec:
     view_shift: int = 0  # each view is also averaged in after a move of this many pixels, both ways along the diagonal
     sure_lead: float | None = None  # an image whose likeliest class leads the next by this much needs no other view
     gpu_speedups: bool = False
+    task: str = SINGLE_LABEL
 
     @property
     def view_count(self) -> int:
@@ -71,15 +74,17 @@ class Scaling(nn.Module):
 
 
 class Classifier(nn.Module):
-    def __init__(self, spec: ModelSpec) -> None:
+    def __init__(self, spec: ModelSpec, network: nn.Module | None = None) -> None:
         super().__init__()
-        self.spec = spec
+        self.spec, self.objective = spec, objective_for(spec.task)
         height, width, _ = spec.shape
         self.shrink = Shrink(shrink_factors(spec.model, height, width))
         height, width = height // self.shrink.factors[0], width // self.shrink.factors[1]
         self.scaling = Scaling(spec, width)
         shape = (len(spec.mean), height, width)
-        self.network = build_network(spec.model, shape, spec.outputs, spec.code, **spec.model_args)
+        if network is None:
+            network = build_network(spec.model, shape, spec.outputs, spec.code, **spec.model_args)
+        self.network = network
 
     def placed(self, engine: Engine) -> "Classifier":
         engine.place(self.network)
@@ -98,8 +103,7 @@ class Classifier(nn.Module):
             return first, first
         if self.spec.sure_lead is None:
             return self._over_views(pixels, first), first
-        best, second = first.topk(2).values.unbind(1)
-        is_unsure = best - second < self.spec.sure_lead
+        is_unsure = self.objective.lead(first) < self.spec.sure_lead
         if torch.compiler.is_exporting():  # the same answers, with no size that depends on them
             return torch.where(is_unsure[:, None], self._over_views(pixels, first), first), first
         [unsure] = is_unsure.nonzero(as_tuple=True)
@@ -116,9 +120,4 @@ class Classifier(nn.Module):
         return torch.stack([first, *map(self._probabilities, views[1:])]).mean(0)
 
     def _probabilities(self, inputs: Tensor) -> Tensor:
-        return class_scores(self.network(inputs).float()).softmax(1)
-
-
-def class_scores(outputs: Tensor) -> Tensor:
-    """A single logit z becomes [0, z], whose softmax is the sigmoid of z."""
-    return nn.functional.pad(outputs, (1, 0)) if outputs.shape[1] == 1 else outputs
+        return self.objective.probabilities(self.network(inputs).float())

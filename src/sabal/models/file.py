@@ -10,9 +10,10 @@ import torch
 
 from sabal.errors import SabalError
 from sabal.models.classifier import Classifier, ModelSpec
+from sabal.models.weights import set_weights
 from sabal.records.trust import is_trusted
 
-FORMAT = 3  # 1 has no `view_shift`, and 2 no `sure_lead` or `gpu_speedups`
+FORMAT = 3  # 1 has no `view_shift`, and 2 no `sure_lead`, `gpu_speedups` or `task`
 
 
 def serialise(classifier: Classifier) -> bytes:
@@ -40,5 +41,5 @@ def load_classifier(path: Path, trust_code: bool = False) -> Classifier:
         )
     with torch.random.fork_rng([]):  # initial weights must not use up the caller's random numbers
         classifier = Classifier(spec)
-    classifier.network.load_state_dict(weights)
+    set_weights(classifier.network, weights)
     return classifier.eval()

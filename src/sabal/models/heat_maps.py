@@ -1,31 +1,14 @@
-"""A model's most confident mistakes, and which parts of each image led to it."""
-
-from typing import Any
+"""Which parts of an image led a model to a mistake."""
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from sabal.data.packed import Dataset, Rows
-from sabal.models.classifier import class_scores
 from sabal.models.inference import Inference
 
-_SHOWN = 8
 _PIXELS_AT_ONCE = 1 << 20
 _STEPS = 8  # a side is cut into this many parts, and a patch covers two
-
-
-def confident_mistakes(
-    inference: Inference, data: Dataset, rows: Rows, probabilities: NDArray[np.float32]
-) -> list[dict[str, Any]]:
-    labels, predicted = data.labels[rows], probabilities.argmax(1)
-    wrong = np.flatnonzero(predicted != labels)
-    surest = wrong[np.lexsort((probabilities[wrong, labels[wrong]], -probabilities[wrong].max(1)))][:_SHOWN]
-    return [
-        {"row": int(rows[at]), "heat": heat_map(inference, data.images[rows[at]], predicted[at], labels[at]).tolist()}
-        for at in surest
-    ]
 
 
 @torch.inference_mode()
@@ -41,8 +24,7 @@ def heat_map(inference: Inference, image: NDArray[np.uint8], answer: int, label:
     steps = [torch.arange(side, device=pixels.device) * _STEPS // side for side in pixels.shape[1:3]]
 
     def lead(images: Tensor) -> Tensor:
-        scores = class_scores(classifier.network(classifier.scaling(images)))
-        return scores[:, answer] - scores[:, label]
+        return classifier.objective.evidence(classifier.network(classifier.scaling(images)), answer, label)
 
     corners = torch.cartesian_prod(parts[:-1], parts[:-1]).split(max(1, _PIXELS_AT_ONCE // pixels[0, ..., 0].numel()))
     covered = torch.cat([lead(torch.where(_patches(some, *steps)[..., None], cover, pixels)) for some in corners])

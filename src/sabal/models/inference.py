@@ -32,17 +32,10 @@ class Inference:
         return self._scorer.batch_size
 
     def probabilities(self, images: NDArray[np.uint8], rows: NDArray[np.intp]) -> NDArray[np.float32]:
-        return self.answers(images, rows)[0]
+        return np.asarray(self.outputs(images, rows)[0])
 
-    def answers(
-        self, images: NDArray[np.uint8], rows: NDArray[np.intp]
-    ) -> tuple[NDArray[np.float32], NDArray[np.int64]]:
-        """The probabilities, and the class that the image alone gives, without its other views."""
+    def outputs(self, images: NDArray[np.uint8], rows: NDArray[np.intp]) -> NDArray[np.float32]:
+        """2 × images × classes: the probabilities, and those from each image alone, without its other views."""
         self.classifier.eval()
-        result = np.empty((len(rows), len(self.classifier.spec.classes)), np.float32)
-        from_one_view = np.empty(len(rows), np.int64)
-        done = 0
-        for averaged, first in self._scorer.batches(images, rows):
-            part = slice(done, done := done + len(first))
-            result[part], from_one_view[part] = averaged, first.argmax(1)
-        return result, from_one_view
+        none = np.empty((2, 0, len(self.classifier.spec.classes)), np.float32)
+        return np.concatenate([none, *self._scorer.batches(images, rows)], axis=1)

@@ -7,21 +7,17 @@ import torch
 from torch import Tensor, nn
 
 from sabal.models.classifier import Classifier
+from sabal.records.evaluations import Layer
 
 
 @torch.inference_mode()
-def list_layers(classifier: Classifier) -> list[dict[str, Any]]:
+def list_layers(classifier: Classifier) -> list[Layer]:
     layers = []
 
     def note(name: str, layer: nn.Module, _inputs: Any, output: Any) -> None:
-        layers.append(
-            {
-                "name": name,
-                "kind": type(layer).__name__,
-                "shape": list(output.shape[1:]) if isinstance(output, Tensor) else [],
-                "parameters": sum(parameter.numel() for parameter in layer.parameters(recurse=False)),
-            }
-        )
+        shape = list(output.shape[1:]) if isinstance(output, Tensor) else []
+        parameters = sum(parameter.numel() for parameter in layer.parameters(recurse=False))
+        layers.append(Layer(name, type(layer).__name__, shape, parameters))
 
     hooks = [
         layer.register_forward_hook(partial(note, name))

@@ -16,12 +16,13 @@ from numpy.typing import NDArray
 from sabal.data.images.decoding import Decoded, Preparation, Unreadable, decode
 from sabal.data.images.depth import widest
 from sabal.data.sources.items import Location
+from sabal.data.sources.listing import list_folder
 from sabal.engine.hardware import Hardware
 from sabal.errors import SabalError
-from sabal.models.inference import Inference
 from sabal.models.file import load_classifier
+from sabal.models.inference import Inference
 from sabal.parallel import ordered_map
-from sabal.data.sources.listing import list_folder
+from sabal.problems.kinds import problem_for
 from sabal.records.published import find_model
 
 Item = TypeVar("Item")
@@ -43,6 +44,7 @@ class Predictor:
         self._inference = inference
         self.classifier = classifier = inference.classifier
         self.classes = classifier.spec.classes
+        self._problem = problem_for(classifier.spec.task, self.classes)
         height, width, channels = classifier.spec.shape
         self._preparation = Preparation(height, width, channels, classifier.spec.ranges)
 
@@ -80,14 +82,15 @@ class Predictor:
             decoded = ordered_map(pool, self._read_all, _in_lists(files, share), ahead=2 * threads)
             for batch in _in_lists(chain.from_iterable(decoded), size):
                 pixels = np.array([image.pixels for _, image in batch if isinstance(image, Decoded)])
-                rows = iter(self._inference.probabilities(pixels, np.arange(len(pixels))).tolist())
+                outputs = self._inference.probabilities(pixels, np.arange(len(pixels)))
+                predicted, confidence = self._problem.answers(outputs)
+                rows = zip(self._problem.in_words(predicted), confidence.tolist(), outputs.tolist(), strict=True)
                 for file, image in batch:
                     if isinstance(image, str):
                         yield Prediction(file, None, None, {}, image)
                     else:
-                        shares = dict(zip(self.classes, next(rows), strict=True))
-                        best = max(shares, key=shares.__getitem__)
-                        yield Prediction(file, best, shares[best], shares, image.note)
+                        answer, sure, shares = next(rows)
+                        yield Prediction(file, answer, sure, dict(zip(self.classes, shares, strict=True)), image.note)
 
     def _read_all(self, files: list[str]) -> list[tuple[str, Decoded | str]]:
         return [(file, self._read(file)) for file in files]

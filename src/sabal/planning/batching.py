@@ -1,118 +1,90 @@
-"""What jobs ask for, and which runs share one. These are rough guesses; no result depends on them."""
+"""Dealing a plan's work out to jobs, and what each job asks for."""
 
-import math
-from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import count
+from pathlib import Path
 
-from sabal.config.architectures import is_plain_arithmetic
-from sabal.config.cost import is_for_one_thread, operations_per_image, operations_per_step
+from sabal.config.catalogue import CATALOGUE
+from sabal.planning import estimates
+from sabal.planning.plan import Plan
 from sabal.planning.runs import PlannedRun
+from sabal.records.work import Evaluate, PrepareNetwork, Preprocess, Report, Train, Work
 
-_BASE_MB = 6000  # torch with CUDA's libraries
-_MOST_DATA_MB = 58_000
-_SECONDS_PER_JOB = 600  # short runs are packed up to this, since each job queues and imports torch anew
-_SECONDS_TO_START = 4
-_MOST_CPU_INFERENCE_SECONDS = 300  # under this, a second wait for a GPU costs more than it saves
-_SECONDS_PER_STEP = 0.001
-_CPU_RATE, _GPU_RATE = 2e11, 2e13  # operations in a second
-_THREADS = 8
-_RUNS_AT_ONCE = 16
-_MOST_SHARING_OPERATIONS, _MOST_SHARING_BYTES = 2e9, 2e8  # for a step, and for a dataset
+_SHARDS_PER_JOB = 50
+
+
+@dataclass(frozen=True)
+class Site:
+    on_cluster: bool = False
+    has_gpus: bool = False
+    cores: int = 1  # of this machine
 
 
 @dataclass(frozen=True)
 class Batch:
-    """The runs of one training job."""
+    """The work of one job."""
 
-    runs: list[PlannedRun]
-    threads: int = _THREADS
+    work: Sequence[Work]
+    mem_mb: int
+    threads: int | None = None  # where the rule does not fix them
     at_once: int = 1
+    gpu_for: list[Path] = field(default_factory=list)  # it asks for a GPU if one of these exists when it is submitted
+    reads: list[Path] = field(default_factory=list)  # besides what its work names
 
 
-def memory_mb(data_bytes: int, base_mb: int = _BASE_MB) -> int:
-    """The data is in memory up to twice: the mapped file, and the rows taken from it."""
-    return base_mb + min(math.ceil(2 * data_bytes / 1e6), _MOST_DATA_MB)
+def batches(plan: Plan, site: Site) -> Iterator[Batch]:
+    """Each after those that it needs."""
+    for work in plan.work:
+        if isinstance(work, Preprocess):
+            built_in = CATALOGUE.get(work.packing.built_in or "")
+            memory = estimates.memory_mb(3 * sum(part.size for part in built_in.parts), 1000) if built_in else 16_000
+            yield Batch([work], memory, threads=4 if built_in else 16)
+        elif work.stage == "download" and not isinstance(work, PrepareNetwork):
+            yield Batch([work], 1000)
+    if networks := [work for work in plan.work if isinstance(work, PrepareNetwork)]:
+        yield Batch(networks, 8000)
+    runs = {key: run for run in reversed(plan.runs) for key in (run.key, run.folder.path.name)}
+    yield from _training({work.key: work for work in plan.work if isinstance(work, Train)}, runs, site)
+    if evaluations := [work for work in plan.work if isinstance(work, Evaluate)]:
+        own = [runs[work.key] for work in evaluations]
+        images = [(run, run.facts.val_images + (0 if run.identity.fold else run.facts.test_images)) for run in own]
+        yield Batch(evaluations, _memory_mb(own), gpu_for=_gpu_for(images, site))
+    yield from _predicting(plan, site)
+    yield from (Batch([work], 4000) for work in plan.work if isinstance(work, Report))
 
 
-def cluster_batches(runs: list[PlannedRun], on_gpu: bool) -> list[Batch]:
-    """A job for each long run, and as few as will do for the short ones."""
-    return [
-        Batch(part, _THREADS if on_gpu or not all(map(_uses_one_thread, part)) else 1, at_once)
-        for at_once, alike in _by_runs_at_once(runs, on_gpu)
-        for part in _packed(alike, on_gpu, _SECONDS_PER_JOB * math.sqrt(at_once))
-    ]
+def _training(work: dict[str, Train], runs: dict[str, PlannedRun], site: Site) -> Iterator[Batch]:
+    own, numbers = [runs[key] for key in work], count(1)
+    if site.on_cluster:
+        shares = estimates.cluster_shares(own, site.has_gpus)
+    else:
+        shares = estimates.local_shares(own, site.has_gpus, site.cores)
+    for share in shares:
+        counted = [
+            replace(work[run.key], operations_alike=operations, count=f" ({next(numbers):,} of {len(work):,})")
+            for run, operations in zip(share.runs, estimates.operations_alike(share), strict=True)
+        ]
+        gpu_for = [run.of.data.folder.seal for run in share.runs if site.on_cluster and site.has_gpus]
+        yield Batch(counted, _memory_mb(share.runs), share.threads, share.at_once, gpu_for)
 
 
-def local_batches(runs: list[PlannedRun], on_gpu: bool, cores: int) -> list[Batch]:
-    """One job, except that runs which use one thread each are dealt out among the cores."""
-    small = [run for run in runs if _uses_one_thread(run)]
-    jobs = min(cores, len(small), int(sum(_training_seconds(run, False) for run in small) / _SECONDS_TO_START))
-    if on_gpu or jobs < 2:
-        return [Batch(alike, at_once=at_once) for at_once, alike in _by_runs_at_once(runs, on_gpu)]
-    large = [run for run in runs if not _uses_one_thread(run)]
-    return [Batch(small[start::jobs], threads=1) for start in range(jobs)] + [Batch(large)] * bool(large)
+def _predicting(plan: Plan, site: Site) -> Iterator[Batch]:
+    waiting = {work.key for work in plan.work}
+    for collection in plan.collections:
+        shards = [work for work in collection.work if work.key in waiting]
+        waiting -= {work.key for work in shards}  # two entries may name one folder
+        step = _SHARDS_PER_JOB if site.on_cluster else len(shards) + 1
+        for start in range(0, len(shards), step):
+            some = shards[start : start + step]
+            images = [(collection.run, sum(len(work.files) for work in some))] if collection.run else []
+            yield Batch(some, 8000, gpu_for=_gpu_for(images, site), reads=collection.links)
 
 
-def operations_alike(batch: Batch) -> list[float]:
-    """For each run, those of the job's runs that would share its compiled kernels. Taking turns rules that out."""
-    names = {"model", "model_args", "batch_size", "start_size", "precision", "freeze", "gpu_speedups", "compile"}
-    kinds = [repr((run.settings.model_dump(include=names), run.facts.shape, run.facts.classes)) for run in batch.runs]
-    totals: dict[str, float] = defaultdict(float)
-    for kind, run in zip(kinds, batch.runs, strict=True):
-        totals[kind] += _steps(run) * operations_per_step(run.settings, run.facts.shape)
-    return [totals[kind] if batch.at_once == 1 else 0 for kind in kinds]
+def _gpu_for(images: list[tuple[PlannedRun, int]], site: Site) -> list[Path]:
+    is_worth_it = site.on_cluster and site.has_gpus and estimates.inference_wants_gpu(images)
+    return [run.trained_in.model for run, _ in images] if is_worth_it else []
 
 
-def inference_wants_gpu(work: list[tuple[PlannedRun, int]]) -> bool:
-    """For some runs, each with a number of images."""
-    operations = 0.0
-    for run, images in work:
-        views = (4 if run.settings.average_flips else 1) * (3 if run.settings.average_shifts else 1)
-        operations += images * views * operations_per_image(run.settings, run.facts.shape)
-    return operations / _CPU_RATE > _MOST_CPU_INFERENCE_SECONDS
-
-
-def _uses_one_thread(run: PlannedRun) -> bool:
-    return is_for_one_thread(run.settings, run.facts.shape)
-
-
-def _by_runs_at_once(runs: list[PlannedRun], on_gpu: bool) -> list[tuple[int, list[PlannedRun]]]:
-    groups: dict[int, list[PlannedRun]] = {}
-    for run in runs:
-        groups.setdefault(_RUNS_AT_ONCE if on_gpu and _can_take_turns(run) else 1, []).append(run)
-    return list(groups.items())
-
-
-def _can_take_turns(run: PlannedRun) -> bool:
-    """A run that leaves most of a card idle, and draws nothing from the generators that runs would share."""
-    settings = run.settings
-    return (
-        settings.gpu_speedups
-        and is_plain_arithmetic(settings)
-        and not settings.compile
-        and not settings.model_args.get("output_dropout")
-        and operations_per_step(settings, run.facts.shape) < _MOST_SHARING_OPERATIONS
-        and run.facts.bytes < _MOST_SHARING_BYTES
-    )
-
-
-def _packed(runs: list[PlannedRun], on_gpu: bool, most_seconds: float) -> list[list[PlannedRun]]:
-    packed: list[list[PlannedRun]] = []
-    seconds = math.inf
-    for run in runs:
-        cost = _training_seconds(run, on_gpu)
-        if seconds + cost > most_seconds:
-            packed.append([])
-            seconds = 0
-        packed[-1].append(run)
-        seconds += cost
-    return packed
-
-
-def _training_seconds(run: PlannedRun, on_gpu: bool) -> float:
-    arithmetic = operations_per_step(run.settings, run.facts.shape) / (_GPU_RATE if on_gpu else _CPU_RATE)
-    return 0.3 + _steps(run) * (_SECONDS_PER_STEP + arithmetic)
-
-
-def _steps(run: PlannedRun) -> float:
-    return (run.settings.epochs or 1) * run.facts.train_images / (run.settings.batch_size or 1)
+def _memory_mb(runs: list[PlannedRun]) -> int:
+    return estimates.memory_mb(max(run.facts.bytes for run in runs))

@@ -1,29 +1,52 @@
-"""The code of a study: which files decide a stage's result, and the frozen copy that jobs run."""
+"""sabal's own source: which files decide each stage's result."""
 
-import ast
 import re
-import secrets
-import shutil
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
+from fnmatch import fnmatchcase
 from functools import cache
-from pathlib import Path, PurePosixPath
 
-from sabal.errors import SabalError
-from sabal.files import key_of
+from sabal.config.architectures import ARCHITECTURES, TORCHVISION, TutorialArgs, is_from_library
+from sabal.config.settings import Settings, is_own
+from sabal.files import key_of, read_source
+from sabal.planning.meaning import meaning_of
 from sabal.project import PACKAGE, PROJECT
 
 LOCK = "envs/pipeline.txt"
 DEFINITION = "containers/sabal.def"
+_SOURCE = "src/sabal/"
 _PARTS = (
-    ("src/sabal/", PACKAGE, ("*.py", "*/*.py", "*/*/*.py", "report/page/*")),
+    (_SOURCE, PACKAGE, ("*.py", "*/*.py", "*/*/*.py", "report/page/*")),
     ("", PROJECT, ("scripts/*.py", LOCK, DEFINITION)),
 )
-_INTERFACE = "src/sabal/__init__.py"  # imports what users call, which no stage runs
-_PINNED = ("torch", "torchvision", "timm")
+_IMPORT = re.compile(rb"^ *from sabal((?:\.\w+)*) import (\([^)]*\)|.*)", re.MULTILINE)  # the only form that sabal uses
+
+# A stage's key follows its imports, so a new file counts until it is listed here.
+_PLUMBING = (
+    *("errors.py", "files.py", "locks.py", "parallel.py", "progress.py", "project.py", "scratch.py", "signals.py"),
+    *("records/work.py", "records/seals.py", "records/storage.py", "records/folders.py", "config/section.py"),
+)
+# These describe, show, check, store or replay a run, and leave its weights as they are.
+_WEIGHTLESS = (
+    *("config/settings.py", "records/[!s]*.py", "models/file.py", "models/inference.py"),
+    *("problems/kinds.py", "problems/problem.py", "config/own_code.py"),
+    *("training/checkpoints.py", "training/monitor.py", "training/storing.py", "models/networks/outside_imports.py"),
+    *("engine/fallbacks.py", "engine/graphs.py", "engine/provenance.py", "engine/rehearsal.py"),
+)
+_ONLY_FOR: dict[str, Callable[[Settings], object]] = {
+    "models/networks/fast.py": lambda settings: settings.model == "fast",
+    "models/networks/strong.py": lambda settings: settings.model == "strong",
+    "models/networks/tutorial.py": lambda settings: isinstance(ARCHITECTURES.get(settings.model), TutorialArgs),
+    "models/networks/library.py": lambda settings: is_from_library(settings.model),
+    "models/networks/pretrained.py": lambda settings: settings.weights,
+    "models/networks/users_code.py": lambda settings: is_own(settings.model) or is_own(settings.loss),
+    "models/networks/contract.py": lambda settings: settings.model not in ARCHITECTURES,
+    "training/probe.py": lambda settings: settings.freeze,
+    "engine/compiling.py": lambda settings: settings.compile,
+}
 
 
 class Code:
-    """Every file is read once, so that a key and the copy it stands for cannot differ."""
+    """Every file is read once, so that a key and the copy that jobs run cannot differ."""
 
     def __init__(self) -> None:
         self.files = {
@@ -33,80 +56,39 @@ class Code:
             for path in root.glob(pattern)
             if path.is_file()
         }
-        self.key = key_of(self.hashes(self.files))
+        self._hashes = {name: key_of(content) for name, content in self.files.items()}
+        self.key = key_of(self._hashes)
+        self._versions = dict(re.findall(r"^([\w-]+)==(\S+)", self.files[LOCK].decode(), re.MULTILINE))
+        self._reached = cache(self._follow)
 
-    def hashes(self, names: Iterable[str]) -> dict[str, str]:
-        return {name: key_of(self.files[name]) for name in sorted(names)}
+    def key_of(self, entry: str) -> str:
+        """Of a module such as stages/evaluate.py, and of what it imports. Messages count, as results may hold them."""
+        return key_of([self._hashes[_SOURCE + name] for name in self._reached(entry, _PLUMBING)])
 
-    def used_by(self, module: str) -> dict[str, str]:
-        """The hashes of a module of sabal and of all that it imports from sabal."""
-        files = {name: content for name, content in self.files.items() if name != _INTERFACE}
-        return self.hashes(imported_files(f"src/{module.replace('.', '/')}.py", "src", files.get))
+    def of_weights(self, settings: Settings, has_folds: bool) -> dict[str, str]:
+        """By file, the meaning of the code that computes the weights of a run with these settings."""
+        unused = tuple(name for name, is_used in _ONLY_FOR.items() if not is_used(settings))
+        skipped = (*_PLUMBING, *_WEIGHTLESS, *unused, *([] if has_folds else ["data/folds.py"]))
+        names = self._reached("training/fitting.py", skipped)
+        return {_SOURCE + name: meaning_of(self.files[_SOURCE + name], is_sabals=True) for name in names}
 
-    def key_of(self, module: str) -> str:
-        return key_of(self.used_by(module))
+    def pins(self, settings: Settings) -> dict[str, str]:
+        names = ["torch"]
+        if is_own(settings.model) or is_own(settings.loss):
+            names += ["torchvision", "timm"]
+        elif is_from_library(settings.model):
+            names.append("torchvision" if settings.model.startswith(TORCHVISION) else "timm")
+        return {name: self._versions[name] for name in names}
 
-    def pins(self) -> dict[str, str]:
-        versions = dict(re.findall(r"^([\w-]+)==(\S+)", self.files[LOCK].decode(), re.MULTILINE))
-        return {name: versions[name] for name in _PINNED}
-
-    def snapshot(self, parent: Path) -> Path:
-        return freeze(self.files, parent / self.key)
-
-
-def freeze(files: dict[str, bytes], folder: Path) -> Path:
-    """Makes `folder`, whole or not at all, unless it is there."""
-    if not folder.exists():
-        partial = folder.with_name(f".partial-{secrets.token_hex(4)}")
-        try:
-            for name, content in files.items():
-                (partial / name).parent.mkdir(parents=True, exist_ok=True)
-                (partial / name).write_bytes(content)
-            partial.rename(folder)
-        finally:
-            shutil.rmtree(partial, ignore_errors=True)
-    return folder
-
-
-def read_source(path: Path) -> bytes:
-    """With Unix line ends, so that a copy made on another system has the same key."""
-    return path.read_bytes().replace(b"\r\n", b"\n")
-
-
-def imported_files(entry: str, root: str, read: Callable[[str], bytes | None]) -> dict[str, bytes]:
-    """`entry` and the files under `root` that it imports, directly or not. `read` gives None for no file."""
-    found: dict[str, bytes] = {}
-    waiting = [entry]
-    while waiting:
-        name = waiting.pop()
-        if name not in found and (source := read(name)) is not None:
-            found[name] = source
-            for module in _imports(name, root, source):
-                waiting.append(f"{module}.py")
-                waiting += [str(package / "__init__.py") for package in (module, *module.parents[:-1])]
-    return found
-
-
-@cache
-def _imports(name: str, root: str, source: bytes) -> list[PurePosixPath]:
-    try:
-        tree = ast.parse(source, name)
-    except SyntaxError as error:
-        raise SabalError(f"{name}:{error.lineno}: {error.msg}") from None
-    folders = PurePosixPath(name).parents
-    modules = []
-    for node in _statements(tree):
-        if isinstance(node, ast.Import):
-            modules += [PurePosixPath(root, *alias.name.split(".")) for alias in node.names]
-        elif isinstance(node, ast.ImportFrom) and node.level <= len(folders):
-            package = PurePosixPath(folders[node.level - 1] if node.level else root, *(node.module or "").split("."))
-            modules += [package / alias.name for alias in node.names] + [package]
-    return modules
-
-
-def _statements(node: ast.AST) -> Iterator[ast.AST]:
-    """Like `ast.walk`, but several times as fast, since no expression holds an import."""
-    for child in ast.iter_child_nodes(node):
-        if not isinstance(child, ast.expr):
-            yield child
-            yield from _statements(child)
+    def _follow(self, entry: str, skipped: tuple[str, ...]) -> list[str]:
+        found, waiting = set(), [entry]
+        while waiting:
+            name = waiting.pop()
+            if name in found or _SOURCE + name not in self.files or any(fnmatchcase(name, each) for each in skipped):
+                continue
+            found.add(name)
+            for module, members in _IMPORT.findall(self.files[_SOURCE + name]):
+                path = module.decode().strip(".").replace(".", "/")
+                below = [f"{path}/{member}.py".lstrip("/") for member in re.findall(r"\w+", members.decode())]
+                waiting += [f"{path}.py", f"{path}/__init__.py", *below]
+        return sorted(found)

@@ -1,59 +1,104 @@
-"""The datasets that a study asks for, each named by a hash of its source's listing and its settings."""
+"""A dataset's packed form, which is found by a hash of its source's listing and its settings."""
 
-from dataclasses import asdict, dataclass, field
-from functools import cache
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 from urllib.parse import urlsplit
 
-from sabal.files import key_of, read_json
 from sabal.config.catalogue import CATALOGUE
-from sabal.planning.code import Code
+from sabal.config.recipes import DatasetFacts
+from sabal.files import key_of, read_json
+from sabal.planning.inputs import Inputs, error_file
+from sabal.project import PROJECT
+from sabal.records.datasets import DatasetRecord
 from sabal.records.folders import DataFolder
-from sabal.data.sources.listing import list_folder, stamp
-from sabal.config.study import Study
+from sabal.records.seals import seal_of
+from sabal.records.storage import read_record
+from sabal.records.work import DownloadArchive, DownloadBuiltIn, Preprocess
+
+
+@dataclass(frozen=True)
+class PackedDataset:
+    folder: DataFolder
+    record: DatasetRecord
+    facts: DatasetFacts
 
 
 @dataclass(frozen=True)
 class PlannedDataset:
-    preparation: dict[str, Any]
-    source: Path  # what the preprocess stage reads
-    download: str | None  # the built-in dataset or the URL that is fetched to there first
-    pointer: Path  # named by the source's listing and its settings; holds the name of the packed content
-    reads: list[Path] = field(default_factory=list)
-
-    def packed(self) -> DataFolder | None:
-        try:
-            folder = DataFolder(self.pointer.parents[1] / "data" / read_json(self.pointer))
-        except (OSError, ValueError):
-            return None
-        return folder if folder.is_complete() else None
+    download: DownloadArchive | DownloadBuiltIn | None
+    preprocess: Preprocess
+    packed: PackedDataset | None
 
 
-def plan_datasets(study: Study, code: Code) -> dict[str, PlannedDataset]:
-    """Those that some experiment uses. This lists the user's files, and opens none."""
-    sources = code.used_by("sabal.stages.preprocess")
-    listing_of = cache(list_folder)
-    planned = {}
-    for name in dict.fromkeys(dataset for dataset, _ in study.pairs()):
-        preparation, given = study.preparation(name), study.config.datasets[name].source
-        reads = [Path(preparation["labels"]["file"])] if preparation.get("labels") else []
-        state: list[Any] = [stamp(table) for table in reads]
-        download = given if given in CATALOGUE or "://" in given else None
-        if given in CATALOGUE:
-            source = study.cache / "downloads" / given
-            state.append(asdict(CATALOGUE[given]))
-        elif download:
-            kind = "npz" if urlsplit(given).path.lower().endswith(".npz") else "archive"
-            source = study.cache / "downloads" / key_of(given) / f"download.{kind}"
-            state.append(given)
-        elif (source := Path(study.locate(given))).is_dir():
-            listing = listing_of(source, stamped=True)
-            state += [str(source), listing.images, listing.folders, listing.other_suffixes]
-            reads += [source, *listing.links]
-        else:
-            state += [str(source), stamp(source)]
-            reads.append(source)
-        pointer = study.cache / "listings" / f"{key_of([preparation, state, sources])}.json"
-        planned[name] = PlannedDataset(preparation, source, download, pointer, reads)
-    return planned
+def plan_dataset(inputs: Inputs, name: str) -> PlannedDataset:
+    """This lists the user's files, and opens none."""
+    study = inputs.study
+    packing, given = study.packing(name), study.config.datasets[name].source
+    table = Path(packing.labels.file) if packing.labels else None
+    download: DownloadArchive | DownloadBuiltIn | None = None
+    reads = [table] if table else []
+    if given in CATALOGUE:
+        download = _built_in(inputs, name, given)
+        source, survey, origin = download.folder, inputs.survey(None, None), key_of(CATALOGUE[given])
+    elif "://" in given:
+        download = _archive(inputs, name, given)
+        source, survey, origin = download.file, inputs.survey(None, table), given
+    else:
+        source = Path(origin := study.locate(given))
+        survey = inputs.survey(source, table)
+        reads += [source, *(survey.listing.links if survey.listing else ())]
+    key = key_of([packing, origin, survey.key, inputs.code.key_of("stages/preprocess.py")])
+    preprocess = Preprocess(
+        name=f"dataset {name}",
+        key=key,
+        output=study.cache / "listings" / f"{key}.json",
+        error=error_file(key),
+        needs=[download.key] if download else [],
+        reads=reads,
+        packing=packing,
+        source=source,
+        is_downloaded=bool(download),
+        source_state=survey.state,
+        parent=study.cache / "data",
+    )
+    return PlannedDataset(download, preprocess, _packed(inputs, name, preprocess))
+
+
+def _packed(inputs: Inputs, name: str, work: Preprocess) -> PackedDataset | None:
+    with suppress(FileNotFoundError, ValueError, TypeError):
+        folder = DataFolder(work.parent / read_json(work.output))
+        if inputs.inspector.sound(folder.seal):
+            record = read_record(DatasetRecord, folder.record)
+            train, val, test = map(sum, (record.counts.train, record.counts.val, record.counts.test))
+            flips = inputs.study.safe_flips(name)
+            facts = DatasetFacts(name, record.classes, tuple(record.shape), train, val, test, flips)
+            return PackedDataset(folder, record, facts)
+    return None
+
+
+def _built_in(inputs: Inputs, name: str, dataset: str) -> DownloadBuiltIn:
+    hosts, mirror = list(CATALOGUE[dataset].hosts), inputs.study.mirror
+    if not hosts:
+        hosts = [str(PROJECT / "sample" / dataset)]
+    elif mirror:
+        hosts = [f"{mirror}/{dataset}"]
+    key, folder = key_of(dataset), inputs.study.cache / "downloads" / dataset
+    return DownloadBuiltIn(
+        name=f"download for {name}",
+        key=key,
+        output=folder / "download.seal",
+        error=error_file(key),
+        reads=[Path(host, file) for host in hosts if "://" not in host for file in ("", *CATALOGUE[dataset].files)],
+        dataset=dataset,
+        hosts=hosts,
+        folder=folder,
+    )
+
+
+def _archive(inputs: Inputs, name: str, url: str) -> DownloadArchive:
+    kind, key = "npz" if urlsplit(url).path.lower().endswith(".npz") else "archive", key_of(url)
+    file = inputs.study.cache / "downloads" / key / f"download.{kind}"
+    return DownloadArchive(
+        name=f"download for {name}", key=key, output=seal_of(file), error=error_file(key), url=url, file=file
+    )

@@ -1,62 +1,77 @@
-"""What the report is told about a study. Its folder is named by a hash of this."""
+"""The report's part of a plan."""
 
 import json
 import os
 import shlex
-from pathlib import Path
-from typing import Any
 
-from sabal.errors import without_secrets
-from sabal.files import read_json
-from sabal.planning.code import Code
-from sabal.records.folders import DataFolder
-from sabal.planning.runs import PlannedRun
-from sabal.planning.shards import Collection
 from sabal.config.study import MACHINE_SETTINGS, Study
+from sabal.errors import without_secrets
+from sabal.files import key_of
+from sabal.planning.datasets import PlannedDataset
+from sabal.planning.experiments import PlannedExperiment
+from sabal.planning.inputs import Inputs
+from sabal.planning.runs import PlannedRun
+from sabal.planning.shards import PlannedCollection
+from sabal.records.folders import REPORTS
+from sabal.records.reports import ListedCollection, ListedExperiment, ListedRun, ReportPlan
+from sabal.records.work import Report
 
 
-def report_plan(
-    study: Study,
-    code: Code,
-    packed: dict[str, DataFolder],
-    runs: list[PlannedRun],
-    final: list[PlannedRun],
-    collections: list[Collection],
+def plan_report(
+    inputs: Inputs,
+    evaluation_code: str,
+    datasets: dict[str, PlannedDataset],
+    experiments: list[PlannedExperiment],
+    shown: list[PlannedExperiment],
+    collections: list[PlannedCollection],
     failures: list[str],
-) -> dict[str, Any]:
-    """`final` are the runs that their experiments' names stand for. Of an experiment's runs, they are listed first."""
-    chosen = {run.name for run in final}
-    places = {pair: place for place, pair in enumerate(study.pairs())}
-    return {
-        "config": study.document.path.name,
-        "command": _command(study),
-        "code": code.key,
-        "evaluation": code.key_of("sabal.stages.evaluate"),
-        "seeds": len(study.config.seeds),
-        "select_by": study.config.select_by,
-        "baseline": study.config.baseline,
-        "datasets": {name: str(data.path) for name, data in packed.items()},
-        "runs": [
-            {key: getattr(run, key) for key in ("name", "dataset", "experiment", "seed", "fold", "is_trial")}
-            | {"recipe": run.trial.entry.recipe, "values": run.trial.values, "is_final": run.name in chosen}
-            | {"trial": run.trial.number, "select_by": study.select_by(run.experiment), "folder": str(run.folder.path)}
-            for run in sorted(runs, key=lambda run: (places[run.dataset, run.experiment], run.name not in chosen))
+) -> Report:
+    study, paths = inputs.study, {each.path for each in shown}
+    plan = ReportPlan(
+        config=study.document.path.name,
+        command=_command(study),
+        code=inputs.code.key,
+        evaluation_code=evaluation_code,
+        seeds=len(study.config.seeds),
+        select_by=study.config.select_by,
+        baseline=study.config.baseline,
+        datasets={name: each.packed.folder.path for name, each in datasets.items() if each.packed},
+        experiments=[_experiment(study, each) for each in shown],
+        collections=[
+            ListedCollection(each.name, _run(each.run, True) if each.run else None, each.shards) for each in collections
         ],
-        "collections": dict.fromkeys(study.config.predict)
-        | {each.name: {"run": each.run.name, "shards": list(map(str, each.shards))} for each in collections},
-        "failures": failures,
-    }
+        failures=failures,
+        left_as_is=[each.path for each in experiments if each.path not in paths],
+    )
+    folder = REPORTS / key_of(plan)
+    return Report(
+        name="the report",
+        key=folder.name,
+        output=folder / "report.seal",
+        error=folder / "error.txt",
+        folder=folder,
+        plan=plan,
+    )
 
 
-def is_current(report: Path, runs: list[PlannedRun]) -> bool:
-    """Whether a report is whole, lists no failure and is newer than every score in it."""
-    outcome = report / "outcome.json"
-    if not outcome.exists() or not all((report / name).exists() for name in read_json(outcome)["files"]):
-        return False
-    built = outcome.stat().st_mtime
-    scores = [run.folder.evaluation for run in runs]
-    return not read_json(outcome)["failures"] and all(
-        file.exists() and file.stat().st_mtime <= built for file in scores
+def _experiment(study: Study, experiment: PlannedExperiment) -> ListedExperiment:
+    final = {run.name: run for run in experiment.final}
+    others = [run for run in experiment.first_runs if run.name not in final]
+    return ListedExperiment(
+        experiment.dataset,
+        experiment.name,
+        study.config.experiments[experiment.name].recipe,
+        study.select_by(experiment.name),
+        [_run(run, True) for run in final.values()] + [_run(run, False) for run in others],
+        [runs[0].trial.number for runs in experiment.ranked],
+    )
+
+
+def _run(run: PlannedRun, is_final: bool) -> ListedRun:
+    fold = run.identity.fold.number if run.identity.fold else None
+    trial = run.trial
+    return ListedRun(
+        run.name, run.identity.seed, fold, trial.number, trial.values, run.is_trial, is_final, run.folder.path
     )
 
 

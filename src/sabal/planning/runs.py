@@ -1,138 +1,179 @@
 """The runs that a study asks for, each named by a hash of what decides it."""
 
 import re
+from collections import defaultdict
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
 from pathlib import Path
 from statistics import median_low
-from typing import Any
 
-from sabal.files import file_sha256, key_of, read_json
-from sabal.config.architectures import is_from_library
-from sabal.planning.code import Code
-from sabal.records.folders import RESULTS, DataFolder, RunFolder
 from sabal.config.measures import describe
 from sabal.config.own_code import OwnCode
 from sabal.config.recipes import DatasetFacts
-from sabal.config.settings import PRETRAINED, Settings
-from sabal.config.study import Study, Trial
+from sabal.config.settings import Settings
+from sabal.config.study import Trial
+from sabal.files import file_sha256, key_of, read_source
+from sabal.planning.datasets import PackedDataset
+from sabal.planning.inputs import Inputs
+from sabal.planning.meaning import meaning_of
+from sabal.planning.networks import PlannedNetwork, plan_network
+from sabal.records.folders import CODE, RUNS, RunFolder, evaluation_basis
+from sabal.records.runs import Fold, Identity, RunRecord
+from sabal.records.storage import read_record
+from sabal.records.work import Evaluate, Train
 
 _LONGEST_NAME = 60
 
 
 @dataclass(frozen=True)
-class PlannedWeights:
-    """What the download stage settles for a network: that its name exists, and a copy of any starting weights."""
+class PlannedTrial:
+    """One set of settings on one dataset."""
 
-    model: str
-    source: str | None  # PRETRAINED, a file's path, or nothing
-    sha256: str | None
-    file: Path
+    trial: Trial
+    data: PackedDataset
+    settings: Settings  # with a user's code named without its folder
+    own_code: dict[str, OwnCode]
+    network: PlannedNetwork
 
 
 @dataclass(frozen=True)
 class PlannedRun:
-    dataset: str
-    trial: Trial
-    is_trial: bool  # whether it competes with others for its experiment's name
-    seed: int
-    fold: int | None  # counted from 1
-    data: DataFolder
-    facts: DatasetFacts
-    settings: Settings
-    identity: dict[str, Any]
-    evaluation_key: str
-    own_code: dict[str, OwnCode]
-    weights: PlannedWeights | None
+    of: PlannedTrial
+    identity: Identity
+    key: str  # of the identity
+    folder: RunFolder
+    trained_in: RunFolder  # its own folder, or another with the same identity and other test images
+    model_sha256: str | None  # None until it is trained
+    is_evaluated: bool
 
     @property
-    def experiment(self) -> str:
-        return self.trial.experiment
+    def trial(self) -> Trial:
+        return self.of.trial
+
+    @property
+    def settings(self) -> Settings:
+        return self.identity.settings
+
+    @property
+    def facts(self) -> DatasetFacts:
+        return self.of.data.facts.in_folds(self.trial.entry.folds)
+
+    @property
+    def is_trial(self) -> bool:
+        """Whether it competes with others for its experiment's name."""
+        return self.trial.entry.is_search
 
     @property
     def name(self) -> str:
         """Also serves as a path."""
-        values = re.sub(r"[^\w.=,+-]", "", describe(self.trial.values))[:_LONGEST_NAME]
-        trial = self.is_trial and values and f"{self.trial.number}-{values}"
-        parts = (self.dataset, self.experiment, trial, self.fold and f"fold-{self.fold}", f"seed-{self.seed}")
-        return "/".join(part for part in parts if isinstance(part, str) and part)
-
-    @cached_property
-    def folder(self) -> RunFolder:
-        return RunFolder(RESULTS / "runs" / key_of(self.identity))
-
-    def evaluation(self) -> dict[str, Any] | None:
-        return self.folder.read_evaluation(self.evaluation_key)
+        parts = [self.of.data.facts.name, self.trial.experiment]
+        if self.is_trial and (values := re.sub(r"[^\w.=,+-]", "", describe(self.trial.values))[:_LONGEST_NAME]):
+            parts.append(f"{self.trial.number}-{values}")
+        if self.identity.fold:
+            parts.append(f"fold-{self.identity.fold.number}")
+        return "/".join([*parts, f"seed-{self.identity.seed}"])
 
 
-class Planner:
-    def __init__(self, study: Study, code: Code, packed: dict[str, DataFolder]) -> None:
-        self._study, self._packed = study, packed
-        self._about = {name: read_json(data.description) for name, data in packed.items()}
-        self._training, self._pins = code.used_by("sabal.stages.train_one_rank"), code.pins()
-        self._evaluation = code.key_of("sabal.stages.evaluate")
-        self._sha256_of = cache(file_sha256)
+class RunPlanner:
+    """Finds out, for the runs of a trial, what is stored of them."""
 
-    def runs(self) -> list[PlannedRun]:
-        """All but those that follow folds, whose settings are not yet known."""
+    def __init__(self, inputs: Inputs) -> None:
+        self._inputs = inputs
+        self.evaluation_code = inputs.code.key_of("stages/evaluate.py")
+        self._folders: dict[str, list[RunFolder]] = defaultdict(list)  # by identity
+        self._to_train: dict[str, RunFolder] = {}
+        for path in sorted(RUNS.glob("*-*")):
+            self._folders[path.name.partition("-")[0]].append(RunFolder(path))
+
+    def trial(self, trial: Trial, data: PackedDataset) -> PlannedTrial:
+        own = self._inputs.study.own_code(trial)
+        settings = self._inputs.study.settings(trial, data.facts)
+        settings = settings.model_copy(update={role: code.reference for role, code in own.items()})
+        return PlannedTrial(trial, data, settings, own, plan_network(self._inputs, settings, own, data.facts))
+
+    def runs(self, of: PlannedTrial, seeds: list[int]) -> list[PlannedRun]:
+        """None while its network is not known."""
+        if (network := of.network.record) is None:
+            return []
+        settings, folds, code = of.settings, of.trial.entry.folds, self._inputs.code
+        if of.network.work and of.network.work.weights_sha256:
+            settings = settings.model_copy(update={"weights": f"sha256:{network.weights_sha256}"})
+        sources = {f"{name} ({role})": text for role, own in of.own_code.items() for name, text in own.files.items()}
+        sources |= {f"{module} (imported)": read_source(file) for module, file in network.imported.items()}
+        meanings = code.of_weights(settings, bool(folds)) | {name: meaning_of(text) for name, text in sources.items()}
+        data, pins = of.data.record.training_key, code.pins(settings)
         return [
-            run
-            for dataset, experiment in self._study.pairs()
-            if dataset in self._packed
-            for trial in self._study.trials[experiment]
-            for run in self._runs(dataset, trial, trial.entry.is_search, self._study.config.seeds)
+            self._stored(
+                of, Identity(settings, seed, fold, data, meanings, pins, network.library, network.weights_sha256)
+            )
+            for fold in ([Fold(number, folds) for number in range(1, folds + 1)] if folds else [None])
+            for seed in seeds
         ]
 
-    def refit(self, trial_runs: list[PlannedRun]) -> list[PlannedRun]:
-        """After folds, a trial's settings on all but the test images.
+    def refits(self, folds: list[PlannedRun]) -> list[PlannedRun]:
+        """After a trial's folds, its settings on all but the test images.
 
         With none to stop on, a run stops where its seed's folds did best, and so is known only once they are trained.
         """
         runs = []
-        for seed in self._study.config.seeds if trial_runs[0].fold else ():
-            folds = [run for run in trial_runs if run.seed == seed]
-            forced: dict[str, Any] = {"holdout": False, "patience": None, "folds": None, "grid": {}}
-            if folds[0].settings.patience:
-                if not all(run.folder.record.exists() for run in folds):
+        for seed in self._inputs.study.config.seeds if folds[0].identity.fold else ():
+            own = [run for run in folds if run.identity.seed == seed]
+            entry = own[0].trial.entry.model_copy(
+                update={"holdout": False, "patience": None, "folds": None, "grid": {}}
+            )
+            if own[0].settings.patience:
+                if not all(run.model_sha256 for run in own):
                     continue
-                records = [read_json(run.folder.record) for run in folds]
-                forced["epochs"] = median_low(each["epochs"][each["best_epoch"] - 1]["epoch"] for each in records)
-            trial = replace(folds[0].trial, entry=folds[0].trial.entry.model_copy(update=forced))
-            runs += self._runs(folds[0].dataset, trial, False, [seed])
+                records = [read_record(RunRecord, run.trained_in.record) for run in own]
+                best = median_low(each.epochs[(each.best_epoch or 0) - 1].epoch for each in records)
+                entry = entry.model_copy(update={"epochs": best})
+            runs += self.runs(self.trial(replace(own[0].trial, entry=entry), own[0].of.data), [seed])
         return runs
 
-    def _runs(self, dataset: str, trial: Trial, is_trial: bool, seeds: list[int]) -> list[PlannedRun]:
-        about, study = self._about[dataset], self._study
-        train, val, test = map(sum, about["counts"].values())
-        shape, flips = tuple(about["shape"]), study.safe_flips(dataset)
-        facts = DatasetFacts(dataset, about["classes"], shape, train, val, test, flips)
-        settings, own = study.settings(trial, facts), study.own_code(trial)
-        weights = self._weights(settings)
+    def train(self, run: PlannedRun) -> Train:
+        study, network = self._inputs.study, run.of.network
+        imported: list[Path] = list(network.record.imported.values()) if network.record else []
+        return Train(
+            name=run.name,
+            key=run.key,
+            output=run.trained_in.training_seal,
+            error=run.trained_in.error,
+            reads=imported,
+            run=run.trained_in.path,
+            data=run.of.data.folder.path,
+            identity=run.identity,
+            code=self._inputs.code.key,
+            own_code={role: CODE / code.key for role, code in run.of.own_code.items()},
+            imported={file: file_sha256(file) for file in imported},
+            weights=network.work.weights if network.work else None,
+            cache=study.cache,
+            checkpoint_seconds=study.config.checkpoint_seconds,
+        )
 
-        # In a key, a file stands for its content and not for its place.
-        resolved = settings.model_dump() | {role: each.reference for role, each in own.items()}
-        if weights and weights.sha256:
-            resolved["weights"] = f"sha256:{weights.sha256}"
-        sources = {f"{name} ({role})": key for role in own for name, key in own[role].hashes().items()}
-        shared = {"settings": resolved, "data": about["content"], "code": self._training | sources, "pins": self._pins}
-        evaluation, data, count = self._evaluation, self._packed[dataset], trial.entry.folds
-        runs = []
-        for fold in range(1, count + 1) if count else [None]:
-            held_out = fold and {"number": fold, "of": count}
-            for seed in seeds:
-                identity = shared | {"seed": seed, "fold": held_out}
-                place = (dataset, trial, is_trial, seed, fold)
-                runs.append(
-                    PlannedRun(*place, data, facts.in_folds(count), settings, identity, evaluation, own, weights)
-                )
-        return runs
+    def evaluate(self, run: PlannedRun) -> Evaluate:
+        return Evaluate(
+            name=run.name,
+            key=run.folder.path.name,
+            output=run.folder.evaluation_seal,
+            error=run.folder.evaluation_error,
+            needs=[run.key],
+            run=run.folder.path,
+            trained_in=run.trained_in.path,
+            data=run.of.data.folder.path,
+            code=self.evaluation_code,
+            is_trial=run.is_trial,
+        )
 
-    def _weights(self, settings: Settings) -> PlannedWeights | None:
-        source, sha256 = settings.weights, None
-        if source is None and not is_from_library(settings.model):
-            return None
-        if source and source != PRETRAINED:
-            source = self._study.locate(source)
-            sha256 = self._sha256_of(Path(source))
-        key = key_of([settings.model, sha256 or source, self._pins])
-        return PlannedWeights(settings.model, source, sha256, self._study.cache / "weights" / f"{key}.safetensors")
+    def _stored(self, of: PlannedTrial, identity: Identity) -> PlannedRun:
+        key, sound = key_of(identity), self._inputs.inspector.sound
+        folder = RunFolder(RUNS / f"{key}-{of.data.record.content_key[:8]}")
+        alike = self._folders[key]
+        if seal := sound(folder.training_seal):
+            basis = evaluation_basis(self.evaluation_code, seal.sha256)
+            return PlannedRun(
+                of, identity, key, folder, folder, seal.sha256, bool(sound(folder.evaluation_seal, basis))
+            )
+        for other in alike:
+            if other != folder and (seal := sound(other.training_seal)):
+                return PlannedRun(of, identity, key, folder, other, seal.sha256, False)
+        begun = next((other for other in alike if other.saved_checkpoints()), folder)
+        return PlannedRun(of, identity, key, folder, self._to_train.setdefault(key, begun), None, False)

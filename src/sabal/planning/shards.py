@@ -1,41 +1,57 @@
 """Cutting a collection that is to be labelled into shards, each cached by what decides it."""
 
+import os
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
+from sabal.data.sources.listing import Stamp, state_of
 from sabal.files import key_of
-from sabal.planning.code import Code
-from sabal.data.sources.listing import Stamp, list_folder
+from sabal.planning.inputs import Inputs
 from sabal.planning.runs import PlannedRun
-from sabal.config.study import Study
+from sabal.records.folders import LABELLED
+from sabal.records.seals import seal_of
+from sabal.records.work import Predict
 
 _USUAL_SHARD = 1000
 _LARGEST_SHARD = 4000
 
 
 @dataclass(frozen=True)
-class Collection:
+class PlannedCollection:
     name: str
-    root: Path
-    run: PlannedRun
-    shards: dict[Path, list[str]]  # the files that each shard's result covers
+    run: PlannedRun | None  # None if its experiment has no model to give
+    shards: list[Path]
+    work: list[Predict]  # for the shards that are missing
     links: list[Path]
 
 
-def plan_collections(study: Study, code: Code, runs: list[PlannedRun]) -> list[Collection]:
-    """Each is labelled by the first of its experiment's `runs`, and its shards are kept beside that model."""
-    collections = []
-    for name, entry in study.config.predict.items():
-        pair = study.labelled_by(name)
-        if run := next((run for run in runs if (run.dataset, run.experiment) == pair), None):
-            root = Path(study.locate(entry.source))
-            listing, sources = list_folder(root, stamped=True), code.used_by("sabal.stages.predict")
-            shards = {
-                run.folder.labelled / f"{key_of([shard, sources])}.csv": list(shard) for shard in cut(listing.images)
-            }
-            collections.append(Collection(name, root, run, shards, listing.links))
-    return collections
+def plan_collection(inputs: Inputs, name: str, run: PlannedRun | None) -> PlannedCollection:
+    if run is None:
+        return PlannedCollection(name, None, [], [], [])
+    root = Path(inputs.study.locate(inputs.study.config.predict[name].source))
+    listing, code = inputs.listing(root, stamped=True), inputs.code.key_of("stages/predict.py")
+    place = os.path.relpath(root.resolve(), inputs.study.document.path.parent.resolve())  # it may move with the study
+    shards, work = [], []
+    for part, files in enumerate(cut(listing.images), 1):
+        key = key_of([run.key, place, files, code])
+        shards.append(shard := LABELLED / f"{key}.csv")
+        if not (run.model_sha256 and inputs.inspector.sound(seal_of(shard), run.model_sha256)):
+            work.append(
+                Predict(
+                    name=f"predict {name}, part {part}",
+                    key=key,
+                    output=seal_of(shard),
+                    error=shard.with_suffix(".txt"),
+                    needs=[run.key],
+                    trained_in=run.trained_in.path,
+                    root=root,
+                    files=list(files),
+                    files_state=state_of(files),
+                    shard=shard,
+                )
+            )
+    return PlannedCollection(name, run, shards, work, [root, *listing.links])
 
 
 def cut(files: dict[str, Stamp]) -> list[dict[str, Stamp]]:

@@ -1,12 +1,15 @@
-"""The files of a packed dataset and of a run. Stages talk to each other through these alone."""
+"""Where a packed dataset and a run keep their files."""
 
+import time
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from sabal.files import read_json
+from sabal.files import key_of
+from sabal.project import RESULTS
 
-RESULTS = Path("results")
+RUNS, CODE, REPORTS, LABELLED = (RESULTS / name for name in ("runs", "code", "reports", "labelled"))
+KEY = "[0-9a-f]{16}"  # a pattern for what `key_of` gives
+RUN_NAME = f"{KEY}(-[0-9a-f]{{8}})?"
 
 
 @dataclass(frozen=True)
@@ -14,26 +17,22 @@ class DataFolder:
     path: Path
 
     @property
-    def description(self) -> Path:
-        """Written last. It lists the other files with their sizes."""
+    def record(self) -> Path:
         return self.path / "dataset.json"
 
-    def is_complete(self) -> bool:
-        """False when a purge of scratch space has taken any part of it."""
-        try:
-            sizes = read_json(self.description)["sizes"]
-            return all((self.path / name).stat().st_size == size for name, size in sizes.items())
-        except (OSError, ValueError):
-            return False
+    @property
+    def seal(self) -> Path:
+        return self.path / "dataset.seal"
 
 
 @dataclass(frozen=True)
 class RunFolder:
+    """Named by what decides the weights, and after a hyphen by the dataset, test images included, that scores them."""
+
     path: Path
 
     @property
     def model(self) -> Path:
-        """Written last: a run is finished when this exists."""
         return self.path / "model.safetensors"
 
     @property
@@ -41,8 +40,16 @@ class RunFolder:
         return self.path / "run.json"
 
     @property
+    def training_seal(self) -> Path:
+        return self.path / "training.seal"
+
+    @property
     def evaluation(self) -> Path:
         return self.path / "evaluation.json"
+
+    @property
+    def evaluation_seal(self) -> Path:
+        return self.path / "evaluation.seal"
 
     @property
     def predictions(self) -> Path:
@@ -61,9 +68,8 @@ class RunFolder:
         return self.path / "evaluation-error.txt"
 
     @property
-    def labelled(self) -> Path:
-        """The shards of the collections that this model has labelled."""
-        return self.path / "labelled"
+    def log(self) -> Path:
+        return self.path / "train.log"
 
     @property
     def tensorboard(self) -> Path:
@@ -73,19 +79,18 @@ class RunFolder:
     def checkpoints(self) -> Path:
         return self.path / "checkpoints"
 
+    def with_same_weights(self) -> list["RunFolder"]:
+        return [RunFolder(path) for path in self.path.parent.glob(f"{self.path.name.partition('-')[0]}-*")]
+
     def saved_checkpoints(self) -> list[Path]:
         """Newest first."""
         return sorted(self.checkpoints.glob("step-*.pt"), reverse=True)
 
-    def read_evaluation(self, key: str) -> dict[str, Any] | None:
-        """The scores, if the model has been evaluated by the code that `key` names."""
-        if not all(file.exists() for file in (self.model, self.record, self.probabilities, self.evaluation)):
-            return None
-        evaluation: dict[str, Any] = read_json(self.evaluation)
-        is_whole = self.predictions.exists() or not evaluation["test"]
-        return evaluation if evaluation["key"] == key and is_whole else None
+    def make_way_for(self, model: bytes) -> None:
+        """A model whose seal is broken may still be a good one, and is never overwritten."""
+        if self.model.exists() and self.model.read_bytes() != model:
+            self.model.rename(self.model.with_stem(f"model.before-{time.strftime('%Y%m%d-%H%M%S')}"))
 
-    def failure(self) -> str | None:
-        """Why it could not be trained or evaluated."""
-        error = self.evaluation_error if self.model.exists() else self.error
-        return error.read_text(encoding="utf-8") if error.exists() else None
+
+def evaluation_basis(code: str, model_sha256: str) -> str:
+    return key_of([code, model_sha256])

@@ -70,15 +70,16 @@ class Audit:
 
     def accuracy_without_leaks(self, experiment: Experiment) -> float | None:
         chosen = ~self.leaked["test"]
-        answers = (run.probabilities("test") for run in experiment.runs)
-        hits = ((probabilities.argmax(1) == self.data.labels[rows])[chosen] for rows, probabilities in answers)
+        labels = self.data.labels[self.data.rows(TEST)]
+        answers = (self.data.problem.answers(run.probabilities("test")[1]) for run in experiment.runs)
+        hits = ((predicted == labels)[chosen] for predicted, _ in answers)
         return fmean(each.mean() for each in hits) if chosen.any() else None
 
     @cached_property
     def extremes(self) -> list[tuple[str, int]]:
         """The largest class and the smallest, with their sizes."""
-        sizes = np.bincount(self.data.labels)
-        return [(self.data.classes[label], int(sizes[label])) for label in (sizes.argmax(), sizes.argmin())]
+        sizes = list(zip(self.data.classes, np.bincount(self.data.labels).tolist(), strict=True))
+        return [extreme(sizes, key=lambda each: each[1]) for extreme in (max, min)]
 
     @cached_property
     def judges(self) -> dict[str, Runs]:
@@ -92,7 +93,10 @@ class Audit:
         found: list[Suspect] = []
         for split, judge in self.judges.items():
             answers = (run.probabilities(split) for run in judge.runs if run.seed == judge.first.seed)
-            folds = ((rows, *Opinions.of(self.data.labels[rows], probabilities)) for rows, probabilities in answers)
+            folds = (
+                (rows, *self.data.problem.opinions(self.data.labels[rows], probabilities))
+                for rows, probabilities in answers
+            )
             rows, *joined = map(np.concatenate, zip(*folds, strict=True))
             opinions = Opinions(*joined)
             columns = (rows, opinions.predicted, opinions.confidence, 1 - opinions.belief.astype(float))

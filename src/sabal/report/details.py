@@ -4,7 +4,6 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import zip_longest
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,7 +32,7 @@ class Details:
 
     @cached_property
     def counts(self) -> Counter[tuple[int, int]]:
-        return Counter({(label, answer): n for label, answer, n in self.run.evaluation["test"]["confusion"]})
+        return Counter({(label, answer): n for label, answer, n in self.run.test.confusion})
 
     @cached_property
     def confusions(self) -> list[tuple[int, int, int]]:
@@ -48,36 +47,38 @@ class Details:
 
     @cached_property
     def table_classes(self) -> list[int]:
-        recalls = np.array(self.run.evaluation["test"]["recall"], float)
+        recalls = np.array(self.run.test.recall, float)
         return sorted(np.argsort(recalls, kind="stable")[:_MOST_TABLE_CLASSES].tolist())
 
     def cell_images(self) -> list[tuple[str, int, float]]:
         """A cell of the matrix, a row and its confidence, in the order in which they deserve a picture."""
         rows, probabilities = self._answers
-        shown, confidence = set(self.matrix_classes), probabilities.max(1)
+        shown, (predicted, confidence) = set(self.matrix_classes), self.data.problem.answers(probabilities)
         order = np.argsort(-confidence, kind="stable")
         cells: dict[tuple[int, int], list[tuple[str, int, float]]] = defaultdict(list)
-        for at, label, answer in zip(order, self.data.labels[rows[order]], probabilities.argmax(1)[order], strict=True):
+        for at, label, answer in zip(order, self.data.labels[rows[order]], predicted[order], strict=True):
             if label in shown and answer in shown and len(cell := cells[label, answer]) < _MOST_PER_CELL:
                 cell.append((f"{label}-{answer}", int(rows[at]), round(float(confidence[at]), 3)))
         by_need = sorted(cells, key=lambda cell: (cell[0] == cell[1], -self.counts[cell]))
         return [image for turn in zip_longest(*map(cells.__getitem__, by_need)) for image in turn if image]
 
     def mistakes(self) -> list[Example]:
-        return [self._example(each["row"], [], each["heat"]) for each in self.run.evaluation["mistakes"]]
+        rows, probabilities = self._answers
+        return [
+            self._example(each.row, [probabilities[np.searchsorted(rows, each.row)].tolist()], each.heat)
+            for each in self.run.evaluation.mistakes
+        ]
 
     def before_and_after(self) -> list[Example]:
-        untrained = zip(self.data.examples().tolist(), self.run.record["untrained_examples"], strict=True)
-        return [self._example(row, [before]) for row, before in untrained]
+        columns = (self.data.examples().tolist(), self.run.record.untrained_examples, self.run.evaluation.examples)
+        return [self._example(row, [before, after]) for row, before, after in zip(*columns, strict=True)]
 
     @cached_property
     def _answers(self) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
         return self.run.probabilities("test")
 
-    def _example(self, row: int, earlier: list[list[float]], heat: Any = None) -> Example:
-        rows, probabilities = self._answers
-        now, truth = probabilities[np.searchsorted(rows, row)], int(self.data.labels[row])
-        likeliest = np.argsort(-now, kind="stable").tolist()
-        shown = sorted(list(dict.fromkeys([truth, *likeliest]))[:_MOST_BARS], key=likeliest.index)
-        bars = [(label, [float(column[label]) for column in (*earlier, now)]) for label in shown]
-        return Example(row, likeliest[0], bars, heat)
+    def _example(self, row: int, columns: list[list[float]], heat: list[list[float]] | None = None) -> Example:
+        """The last of the `columns` of probabilities is the trained model's."""
+        likeliest = self.data.problem.likeliest(np.array(columns[-1], np.float32))
+        shown = sorted(list(dict.fromkeys([int(self.data.labels[row]), *likeliest]))[:_MOST_BARS], key=likeliest.index)
+        return Example(row, likeliest[0], [(label, [column[label] for column in columns]) for label in shown], heat)

@@ -15,10 +15,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator, PercentFormatter
 
+from sabal.config.measures import MEASURES, as_typed
+from sabal.records.evaluations import Calibration, Ranking
 from sabal.report.pictures import data_url
 from sabal.report.results import Experiment, Run, Runs
 from sabal.statistics.curves import FALSE_ALARMS, RECALLS
-from sabal.config.measures import MEASURES, as_typed
 
 Arguments = ParamSpec("Arguments")
 # Blue and vermilion from Okabe and Ito's palette, which colour-blind readers can tell apart.
@@ -60,11 +61,13 @@ def _figure(draw: Callable[Concatenate[Axes, Arguments], None]) -> Callable[Argu
 def learning_curve(axes: Axes, runs: Runs, measure: str) -> None:
     """`measure` is loss or accuracy."""
     _band(axes, [_training_curve(run, measure) for run in runs.runs], color=_BLUE, label="training")
-    if runs.first.evaluation["val"]:
-        curves = [np.array([(at["epoch"], at[f"val_{measure}"]) for at in run.record["epochs"]]).T for run in runs.runs]
+    if runs.first.evaluation.val:
+        curves = [
+            np.array([(at.epoch, getattr(at, f"val_{measure}")) for at in run.record.epochs]).T for run in runs.runs
+        ]
         _band(axes, curves, color=_RED, linestyle="--", label="validation")
-    if best := runs.first.record["best_epoch"]:
-        axes.axvline(runs.first.record["epochs"][best - 1]["epoch"], color=_GREY, linestyle=":", label="weights kept")
+    if best := runs.first.record.best_epoch:
+        axes.axvline(runs.first.record.epochs[best - 1].epoch, color=_GREY, linestyle=":", label="weights kept")
     axes.set(xlabel="epoch", xlim=(0, None))
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=axes.get_xlim()[1] > 3, steps=[1, 2, 5, 10]))
     _score_axis(axes, measure)
@@ -73,22 +76,21 @@ def learning_curve(axes: Axes, runs: Runs, measure: str) -> None:
 
 @_figure
 def roc_curve(axes: Axes, runs: Runs) -> None:
-    curves = [np.array([[0, *FALSE_ALARMS], [0, *run.evaluation["ranking"]["roc"]]]) for run in runs.runs]
+    curves = [np.array([[0, *FALSE_ALARMS], [0, *ranking.roc]]) for ranking in _rankings(runs)]
     _band(axes, curves, color=_BLUE)
     _unit_square(axes, "false positive rate", "true positive rate", diagonal=True)
 
 
 @_figure
 def precision_curve(axes: Axes, runs: Runs) -> None:
-    _band(axes, [np.array([RECALLS, run.evaluation["ranking"]["precision"]]) for run in runs.runs], color=_BLUE)
+    _band(axes, [np.array([RECALLS, ranking.precision]) for ranking in _rankings(runs)], color=_BLUE)
     _unit_square(axes, "recall", "precision", diagonal=False)
 
 
 @_figure
-def reliability(axes: Axes, run: Run) -> None:
-    bins = run.evaluation["calibration"]
-    counts = np.array(bins["counts"])
-    claimed, right = (np.array(bins[name], float)[counts > 0] for name in ("confidence", "accuracy"))
+def reliability(axes: Axes, bins: Calibration) -> None:
+    counts = np.array(bins.counts)
+    claimed, right = (np.array(values, float)[counts > 0] for values in (bins.confidence, bins.accuracy))
     axes.plot(claimed, right, color=_BLUE, linewidth=1)
     axes.scatter(claimed, right, 6 + 200 * counts[counts > 0] / counts.sum(), _BLUE, clip_on=False, zorder=3)
     _unit_square(axes, "confidence", "share that is right", diagonal=True)
@@ -140,11 +142,15 @@ def score_by_time(axes: Axes, entries: Sequence[Runs], split: str, measure: str,
     _score_axis(axes, measure, "validation " if split == "val" else "test ")
 
 
+def _rankings(runs: Runs) -> list[Ranking]:
+    return [run.evaluation.ranking for run in runs.runs if run.evaluation.ranking]
+
+
 def _training_curve(run: Run, measure: str) -> np.ndarray:
-    epochs, trace = run.record["epochs"], np.array(run.record["trace"])
-    if trace[-1, 0] == epochs[-1]["epoch"]:  # a run so short that its epochs alone would make no curve
+    epochs, trace = run.record.epochs, np.array(run.record.trace)
+    if trace[-1, 0] == epochs[-1].epoch:  # a run so short that its epochs alone would make no curve
         return trace[:, [0, 1 if measure == "loss" else 2]].T
-    return np.array([(at["epoch"], at[f"train_{measure}"]) for at in epochs]).T
+    return np.array([(at.epoch, getattr(at, f"train_{measure}")) for at in epochs]).T
 
 
 def _band(axes: Axes, curves: list[np.ndarray], **style: Any) -> None:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from sabal.config.measures import MEASURES, as_typed, describe
 from sabal.data.duplicates.search import SMALLEST_SIDE
 from sabal.data.packed import SPLITS
 from sabal.errors import some
@@ -19,7 +20,6 @@ from sabal.report.labelled import Labelled
 from sabal.report.results import Results
 from sabal.report.standings import Standings
 from sabal.statistics.scores import OVERALL
-from sabal.config.measures import MEASURES, as_typed, describe
 
 _PAGE = Path(__file__).parent / "page"
 _MOST_IN_DETAIL = 20

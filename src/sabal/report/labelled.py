@@ -4,10 +4,13 @@ import csv
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from sabal.errors import SabalError
 from sabal.files import replacing
+from sabal.records.folders import RunFolder
+from sabal.records.reports import ListedCollection
+from sabal.records.seals import seal_of, sound
+from sabal.records.work import Failure
 
 
 @dataclass(frozen=True)
@@ -25,15 +28,18 @@ def table_of(collection: str) -> str:
     return f"predictions/{collection}.csv"
 
 
-def join_shards(name: str, entry: dict[str, Any] | None, folder: Path) -> Labelled:
-    if entry is None:
-        raise SabalError("it has no model, since its dataset or experiment failed")
-    shards = list(map(Path, entry["shards"]))
+def join_shards(collection: ListedCollection, folder: Path) -> Labelled:
+    name, run, shards = collection.name, collection.run, collection.shards
+    if run is None:
+        raise SabalError("it has no model, since its experiment failed")
     if not shards:
         raise SabalError("its folder holds no images")
-    if missing := [shard.with_suffix(".error") for shard in shards if not shard.exists()]:
-        cause = missing[0].read_text("utf-8") if missing[0].exists() else f"its model, {entry['run']}, did not finish"
-        raise SabalError(cause)
+    if not (model := sound(RunFolder(run.folder).training_seal)):
+        raise SabalError(f"its model, {run.name}, did not finish")
+    for shard in shards:
+        if not sound(seal_of(shard), model.sha256):
+            failure = Failure.read(shard.with_suffix(".txt"))
+            raise SabalError(failure.cause if failure else "a part of it did not finish; run again")
     counts: Counter[str] = Counter()
     with replacing(folder / table_of(name)) as partial, partial.open("w", newline="", encoding="utf-8") as table:
         writer = csv.writer(table)
@@ -42,4 +48,4 @@ def join_shards(name: str, entry: dict[str, Any] | None, folder: Path) -> Labell
                 header, *rows = csv.reader(part)
             writer.writerows(rows if counts else [header, *rows])
             counts.update(row[1] for row in rows)
-    return Labelled(name, entry["run"], counts)
+    return Labelled(name, run.name, counts)

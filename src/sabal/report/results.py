@@ -1,8 +1,7 @@
 """A plan's runs as the report sees them: finished ones grouped by experiment, and the causes of failures."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from dataclasses import dataclass
-from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any
 
@@ -10,9 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sabal.errors import some
-from sabal.files import read_json
-from sabal.records.folders import RunFolder
-from sabal.config.measures import merit
+from sabal.records.evaluations import Evaluation, Scores, merit
+from sabal.records.folders import RunFolder, evaluation_basis
+from sabal.records.reports import ListedExperiment, ListedRun, ReportPlan
+from sabal.records.runs import Allocation, RunRecord
+from sabal.records.seals import sound
+from sabal.records.storage import read_record
+from sabal.records.work import Failure
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,20 +24,32 @@ class Run:
     dataset: str
     experiment: str
     recipe: str
+    select_by: str
     seed: int
     fold: int | None
     trial: int
     values: dict[str, Any]  # of the grid's settings
-    select_by: str
     is_trial: bool
     is_final: bool  # its experiment's name stands for it; the winning trial of a grid without folds is both
     folder: RunFolder
-    record: dict[str, Any]
-    evaluation: dict[str, Any]
+    record: RunRecord
+    evaluation: Evaluation
+
+    @classmethod
+    def read(cls, of: ListedExperiment, run: ListedRun) -> "Run":
+        folder = RunFolder(run.folder)
+        about = (run.seed, run.fold, run.trial, run.values, run.is_trial, run.is_final)
+        records = read_record(RunRecord, folder.record), read_record(Evaluation, folder.evaluation)
+        return cls(run.name, of.dataset, of.name, of.recipe, of.select_by, *about, folder, *records)
+
+    @property
+    def test(self) -> Scores:
+        assert self.evaluation.test, "only folds have no test scores, and they are never final"
+        return self.evaluation.test
 
     def score(self, split: str, name: str = "accuracy") -> float | None:
-        scores = self.evaluation[split]
-        return float(scores[name]) if scores else None
+        scores = self.evaluation.on(split)
+        return scores.named(name) if scores else None
 
     def probabilities(self, split: str) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
         """The rows of `val` or `test`, and the model's answers for them."""
@@ -64,32 +79,32 @@ class Runs:
 
     def interval(self, name: str = "accuracy") -> list[float]:
         """The test set's sampling error. Seeds share one test set, so more of them do not narrow it."""
-        ends = zip(*(run.evaluation["test"]["intervals"][name] for run in self.runs), strict=True)
+        ends = zip(*(getattr(run.test.intervals, name) for run in self.runs), strict=True)
         return [fmean(end) for end in ends]
 
     def merit(self, measure: str) -> tuple[float, float]:
-        return merit([run.evaluation["val"] for run in self.runs], measure)
+        return merit([run.evaluation for run in self.runs], measure)
 
     @property
     def folds(self) -> int | None:
-        fold = self.first.record["identity"]["fold"]
-        return int(fold["of"]) if fold else None
+        fold = self.first.record.identity.fold
+        return fold.of if fold else None
 
     @property
     def seconds(self) -> float:
-        return fmean(run.record["train_seconds"] for run in self.runs)
+        return fmean(run.record.train_seconds for run in self.runs)
 
     @property
-    def allocations(self) -> list[dict[str, Any]]:
-        return [place for run in self.runs for place in run.record["allocations"]]
+    def allocations(self) -> list[Allocation]:
+        return [place for run in self.runs for place in run.record.allocations]
 
     @property
     def machines(self) -> list[str]:
-        return sorted({f"{place['hardware']} in {place['precision']}" for place in self.allocations})
+        return sorted({f"{place.hardware} in {place.precision}" for place in self.allocations})
 
     @property
     def shared_a_card(self) -> bool:
-        return any(place["runs_at_once"] > 1 for place in self.allocations)
+        return any(place.runs_at_once > 1 for place in self.allocations)
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,7 +131,7 @@ class Experiment(Runs):
     def validation(self) -> Runs | None:
         """The runs whose validation scores stand for it."""
         chosen = (trial for trial in self.trials if trial.first.trial == self.first.trial)
-        return self if self.first.evaluation["val"] else next(chosen, None)
+        return self if self.first.evaluation.val else next(chosen, None)
 
     @property
     def varied(self) -> list[str]:
@@ -126,7 +141,7 @@ class Experiment(Runs):
 
 @dataclass(frozen=True)
 class Results:
-    plan: dict[str, Any]
+    plan: ReportPlan
     runs: list[Run]
     experiments: list[Experiment]
     failures: list[str]
@@ -135,38 +150,40 @@ class Results:
     def gpu_seconds(self) -> float:
         """Of training and evaluation. A run that two experiments share counts once."""
         runs = {run.folder: run for run in self.runs}.values()
-        places = [place for run in runs for place in (*run.record["allocations"], run.evaluation["allocation"])]
-        return float(sum(_card_seconds(place) for place in places if place["device"] == "cuda"))
+        return sum(place.card_seconds for run in runs for place in (*run.record.allocations, run.evaluation.allocation))
 
     @classmethod
-    def gather(cls, plan: dict[str, Any]) -> "Results":
-        runs, failed = [], defaultdict(list)
-        for entry in plan["runs"]:
-            folder = RunFolder(Path(entry["folder"]))
-            if evaluation := folder.read_evaluation(plan["evaluation"]):
-                runs.append(Run(**entry | {"folder": folder}, record=read_json(folder.record), evaluation=evaluation))
-            else:
-                failed[folder.failure() or "it did not finish; run again"].append(entry["name"])
-        failures = [*plan["failures"], *(f"{some(names, 10)}: {cause}" for cause, names in failed.items())]
-        return cls(plan, runs, _experiments(plan, runs), failures)
+    def gather(cls, plan: ReportPlan) -> "Results":
+        runs, experiments, failed = [], [], defaultdict(list)
+        for listed in plan.experiments:
+            own = []
+            for run in listed.runs:
+                if cause := _failure(run, plan.evaluation_code):
+                    failed[cause].append(run.name)
+                else:
+                    own.append(Run.read(listed, run))
+            runs += own
+            if final := [run for run in own if run.is_final]:
+                experiments.append(Experiment(final, _trials(own, listed.ranked_trials), plan.seeds - len(final)))
+        failures = [*plan.failures, *(f"{some(names, 10)}: {cause}" for cause, names in failed.items())]
+        return cls(plan, runs, experiments, failures)
 
 
-def _experiments(plan: dict[str, Any], runs: list[Run]) -> list[Experiment]:
-    planned = Counter((run["dataset"], run["experiment"], run["trial"]) for run in plan["runs"] if run["is_trial"])
-    final: dict[tuple[str, str], list[Run]] = defaultdict(list)
-    tried: dict[tuple[str, str], dict[int, list[Run]]] = defaultdict(lambda: defaultdict(list))
+def _failure(run: ListedRun, evaluation_code: str) -> str | None:
+    folder = RunFolder(run.folder)
+    model = sound(folder.training_seal)
+    if model and sound(folder.evaluation_seal, evaluation_basis(evaluation_code, model.sha256)):
+        return None
+    errors = (
+        [folder.evaluation_error] if model else [folder.error, *(each.error for each in folder.with_same_weights())]
+    )
+    failure = next(filter(None, map(Failure.read, errors)), None)
+    return failure.cause if failure else "it did not finish; run again"
+
+
+def _trials(runs: list[Run], ranked: list[int]) -> list[Runs]:
+    by_number = defaultdict(list)
     for run in runs:
-        if run.is_final:
-            final[run.dataset, run.experiment].append(run)
         if run.is_trial:
-            tried[run.dataset, run.experiment][run.trial].append(run)
-    experiments = []
-    for pair, own in final.items():
-        whole = [Runs(trial) for number, trial in tried[pair].items() if len(trial) == planned[*pair, number]]
-        whole.sort(key=lambda each: each.merit(own[0].select_by), reverse=True)
-        experiments.append(Experiment(own, whole, plan["seeds"] - len(own)))
-    return experiments
-
-
-def _card_seconds(place: dict[str, Any]) -> float:
-    return float(place["seconds"] * place.get("ranks", 1) / place.get("runs_at_once", 1))
+            by_number[run.trial].append(run)
+    return [Runs(by_number[number]) for number in ranked if number in by_number]

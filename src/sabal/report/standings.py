@@ -6,9 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from sabal.data.packed import TEST, TRAIN, VAL, Dataset
+from sabal.problems.problem import Targets
 from sabal.report.results import Experiment
 from sabal.statistics.comparison import Difference, compare
-from sabal.statistics.jackknife import Estimate, Jackknife
+from sabal.statistics.jackknife import Estimate
 from sabal.statistics.scores import OVERALL
 
 
@@ -55,22 +56,22 @@ class Standings:
 
     @cached_property
     def majority_class(self) -> int:
-        return int(np.bincount(self.data.labels[self.data.rows(TRAIN, VAL)]).argmax())
+        return self.data.problem.plain_guess(self.data.labels[self.data.rows(TRAIN, VAL)])
 
     @cached_property
     def majority(self) -> dict[str, float]:
         """The test scores of always answering with the commonest training class."""
         answers = np.full(len(self.data.rows(TEST)), self.majority_class)
-        return {name: float(self._sample.estimate(name, answers).value) for name in OVERALL}
+        return {name: float(self._estimate(name, answers).value) for name in OVERALL}
 
     @property
     def beats_guessing(self) -> bool:
         return self.ranked[0].interval(self.measure)[0] > self.majority[self.measure]
 
-    @cached_property
-    def _sample(self) -> Jackknife:
+    def _estimate(self, measure: str, predicted: Targets) -> Estimate:
         rows = self.data.rows(TEST)
-        return Jackknife(self.data.labels[rows], self.data.units[rows], len(self.data.classes))
+        return self.data.problem.estimate(measure, self.data.labels[rows], predicted, self.data.units[rows])
 
     def _estimates(self, experiment: Experiment) -> list[Estimate]:
-        return [self._sample.estimate(self.measure, run.probabilities("test")[1].argmax(1)) for run in experiment.runs]
+        answers = (self.data.problem.answers(run.probabilities("test")[1]) for run in experiment.runs)
+        return [self._estimate(self.measure, predicted) for predicted, _ in answers]

@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import Any
 
+from sabal.config.measures import MEASURES, describe
 from sabal.files import write_csv
 from sabal.report.results import Results, Run
 from sabal.report.standings import Standings
 from sabal.report.words import as_score, duration, percent
-from sabal.config.measures import MEASURES, describe
 
 _COLUMNS = (
     *("dataset", "experiment", "seed", "fold", "val_accuracy", "test_accuracy", "train_seconds"),
@@ -18,31 +18,32 @@ _COLUMNS = (
 
 
 def write_summary(path: Path, results: Results) -> None:
-    rows = (_row(run, results.plan["datasets"][run.dataset]) for run in results.runs)
+    rows = (_row(run, results.plan.datasets[run.dataset]) for run in results.runs)
     write_csv(path, _COLUMNS, (map(row.get, _COLUMNS) for row in rows))
 
 
-def _row(run: Run, data: str) -> dict[str, Any]:
-    test = run.evaluation["test"]
-    low, high = test["intervals"]["accuracy"] if test else (None, None)
+def _row(run: Run, data: Path) -> dict[str, Any]:
+    """The cells, by column."""
+    test = run.evaluation.test
+    low, high = test.intervals.accuracy if test else (None, None)
     names = (*MEASURES, "accuracy_of_one_view")
     return {f"{split}_{name}": run.score(split, name) for split in ("val", "test") for name in names} | {
         **{name: getattr(run, name) for name in ("dataset", "experiment", "seed", "fold", "recipe")},
-        "train_seconds": round(run.record["train_seconds"], 3),
-        "weights_sha256": run.evaluation["weights_sha256"],
+        "train_seconds": round(run.record.train_seconds, 3),
+        "weights_sha256": run.evaluation.weights_sha256,
         "run_dir": str(run.folder.path),
         "data_dir": data,
         "test_accuracy_low": low,
         "test_accuracy_high": high,
-        "epochs": round(run.record["epochs"][-1]["epoch"], 3),
-        "parameters": run.evaluation["parameters"],
+        "epochs": round(run.record.epochs[-1].epoch, 3),
+        "parameters": run.evaluation.parameters,
         "role": "final" if run.is_final else "trial",
         "trial": describe(run.values),
     }
 
 
 def terminal_table(results: Results) -> str:
-    measure = results.plan["select_by"]
+    measure = results.plan.select_by
     rows = [("dataset", "experiment", "seeds", f"val {MEASURES[measure]}", "test accuracy", "95% interval", "training")]
     for each in results.experiments:
         validation = each.validation.mean("val", measure) if each.validation else None

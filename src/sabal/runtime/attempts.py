@@ -6,7 +6,7 @@ from pathlib import Path
 from sabal.errors import SabalError
 
 TRIES_WITHOUT_PROGRESS = 2
-_APART = "one task at a time"
+_APART = "one piece at a time"
 
 
 @dataclass(frozen=True)
@@ -16,24 +16,24 @@ class Attempts:
     def lines(self) -> list[str]:
         return self.path.read_text(encoding="utf-8").splitlines() if self.path.exists() else []
 
-    def is_settled(self, task: str) -> bool:
-        """Whether an earlier allocation finished the task or recorded its error."""
-        return f"settled {task}" in self.lines()
+    def is_settled(self, work: str) -> bool:
+        """Whether an earlier allocation finished a piece of work or recorded its error."""
+        return f"settled {work}" in self.lines()
 
-    def settle(self, task: str) -> None:
-        self._note(f"settled {task}")
+    def settle(self, work: str) -> None:
+        self._note(f"settled {work}")
 
     @property
     def are_apart(self) -> bool:
         return _APART in self.lines()
 
     def part(self) -> None:
-        """From now on the job's tasks do not take turns. What they lost together is held against none of them."""
+        """From now on nothing in the job takes turns. What its pieces lost together is held against none of them."""
         if not self.are_apart:
             self._note(_APART)
 
-    def start(self, task: str, progress: object) -> None:
-        line = f"started {task} at {progress}"
+    def start(self, work: str, progress: object) -> None:
+        line = f"started {work} at {progress}"
         lines = self.lines()
         if lines[lines.index(_APART) if _APART in lines else 0 :].count(line) >= TRIES_WITHOUT_PROGRESS:
             raise SabalError(

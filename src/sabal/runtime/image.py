@@ -6,18 +6,21 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-from sabal.errors import SabalError
-from sabal.files import file_sha256, key_of, read_json, replacing, write_json
-from sabal.progress import log
-from sabal.planning.code import DEFINITION, LOCK, Code
 from sabal.config.study import Study
+from sabal.errors import SabalError
+from sabal.files import key_of
+from sabal.planning.code import DEFINITION, LOCK, Code
+from sabal.progress import log
+from sabal.records.seals import sound, write_seal
+from sabal.records.storage import read_record
+from sabal.scratch import replacing_large
 
 
 @dataclass(frozen=True)
 class Image:
     source: str  # what `apptainer build` is given, or the file itself
     file: Path
-    record: Path  # written last; holds the file's hash
+    seal: Path
 
     @classmethod
     def of(cls, study: Study, code: Code) -> "Image":
@@ -27,12 +30,12 @@ class Image:
             if not Path(source).is_file():
                 raise study.document.mistake(["image"], f"{source} is not a file; give a .sif file or docker://...")
             status = Path(source).stat()
-            return cls(source, Path(source), folder / f"{key_of([source, status.st_size, status.st_mtime_ns])}.json")
-        key = key_of(source if study.config.image else code.hashes([DEFINITION, LOCK]))
-        return cls(source, folder / f"{key}.sif", folder / f"{key}.json")
+            return cls(source, Path(source), folder / f"{key_of([source, status.st_size, status.st_mtime_ns])}.seal")
+        key = key_of(source if study.config.image else {name: key_of(code.files[name]) for name in (DEFINITION, LOCK)})
+        return cls(source, folder / f"{key}.sif", folder / f"{key}.seal")
 
     def is_ready(self) -> bool:
-        return self.record.exists() and self.file.exists()
+        return bool(sound(self.seal))
 
 
 def apptainer() -> str | None:
@@ -41,11 +44,13 @@ def apptainer() -> str | None:
 
 def prepare(job: Path, log_file: Path, snapshot: Path) -> None:
     """The image stage. It runs on the host, with the controller's packages alone."""
-    [task] = read_json(job)["tasks"]
-    source, file = task["source"], Path(task["file"])
-    if Path(source) != file:
+    image = read_record(Image, job.with_suffix(".work"))
+    source, file = image.source, image.file
+    if Path(source) == file:
+        write_seal(image.seal, [], watched=[file])
+    else:
         log.info(f"building {file} from {source}; this takes some minutes, once")
-        with replacing(file) as partial, log_file.open("a") as output:
+        with replacing_large(file) as partial, log_file.open("a") as output:
             command = [apptainer() or "apptainer", "build", str(partial.absolute()), source]
             # A build fails on the user's own binds, whose folders are not in the image.
             plain = {name: value for name, value in os.environ.items() if not name.endswith(("_BIND", "_BINDPATH"))}
@@ -54,4 +59,4 @@ def prepare(job: Path, log_file: Path, snapshot: Path) -> None:
                     "The image could not be built. If this site forbids building, make it elsewhere and name it "
                     'with image: in the config; see "A prebuilt image" in docs/clusters.md.'
                 )
-    write_json(Path(task["record"]), {"sha256": file_sha256(file)})
+        write_seal(image.seal, [file])

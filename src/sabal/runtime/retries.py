@@ -5,10 +5,10 @@ import sys
 from collections import defaultdict
 from pathlib import Path
 
+from sabal.errors import SabalError
+from sabal.project import RESULTS
 from sabal.runtime.attempts import TRIES_WITHOUT_PROGRESS, Attempts
 from sabal.runtime.job_files import JOBS
-from sabal.errors import SabalError
-from sabal.records.folders import RESULTS
 
 # The lines of a Slurm log that give a cause, among Snakemake's own that only say that there was one.
 _CAUSE = re.compile(

@@ -7,9 +7,9 @@ import shlex
 import sys
 from pathlib import Path
 
+from sabal.errors import SabalError
 from sabal.runtime.image import apptainer
 from sabal.runtime.slurm import ask, jobs_of_study
-from sabal.errors import SabalError
 
 
 def controller_line(arguments: list[str]) -> str:

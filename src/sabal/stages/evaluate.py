@@ -1,85 +1,131 @@
 """The evaluate stage. It starts from the model file, so the scores are those of the model that is kept."""
 
+import shutil
 import time
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from sabal.data.folds import with_fold
 from sabal.data.packed import TEST, VAL, Dataset, Rows
 from sabal.engine.hardware import claim_hardware
-from sabal.errors import SabalError
-from sabal.models.layer_list import list_layers
-from sabal.models.heat_maps import confident_mistakes
-from sabal.files import file_sha256, read_json, replacing, write_csv, write_json
-from sabal.runtime.jobs import Task
-from sabal.models.inference import Inference
-from sabal.models.file import load_classifier
 from sabal.engine.provenance import describe_allocation
+from sabal.errors import SabalError
+from sabal.files import replacing, write_bytes, write_csv, write_json
+from sabal.models.file import load_classifier
+from sabal.models.heat_maps import heat_map
+from sabal.models.inference import Inference
+from sabal.models.layer_list import list_layers
+from sabal.problems.problem import Outputs
 from sabal.progress import log
-from sabal.statistics.curves import calibration, ranking
-from sabal.statistics.scores import score
-from sabal.records.folders import RunFolder
+from sabal.records.evaluations import Evaluation, Mistake, Scores
+from sabal.records.folders import RunFolder, evaluation_basis
+from sabal.records.runs import RunRecord
+from sabal.records.seals import sound, write_seal
+from sabal.records.storage import read_record
+from sabal.records.work import Allotment, Evaluate
+
+_MISTAKES_SHOWN = 8
 
 
-def evaluate(task: Task, threads: int) -> None:
-    """A fold's model is never shown the test images."""
-    run = RunFolder(Path(task["run"]))
-    if not run.model.exists() or run.read_evaluation(task["key"]):
+@dataclass(frozen=True)
+class _Scored:
+    rows: Rows
+    outputs: Outputs
+    scores: Scores
+
+
+def evaluate(work: Evaluate, allotment: Allotment) -> None:
+    run, source = RunFolder(work.run), RunFolder(work.trained_in)
+    if not (model := sound(source.training_seal)):
         return  # a run whose training failed has an error of its own
-    if not run.record.exists():
-        raise SabalError(f"{run.record} is missing; restore it, or delete that folder to train the run again")
+    if source != run:
+        _adopt(source, run)
     started = time.perf_counter()
-    identity = read_json(run.record)["identity"]
-    data = with_fold(Dataset.open(Path(task["data"])), identity["fold"])
-    inference = Inference.on(claim_hardware(task["device"]), load_classifier(run.model, trust_code=True), threads)
-    classifier, engine = inference.classifier, inference.engine.activate()
+    identity, whole = read_record(RunRecord, run.record).identity, Dataset.open(work.data)
+    data = with_fold(whole, identity.fold) if identity.fold else whole
+    classifier = load_classifier(run.model, trust_code=True)
+    inference = Inference.on(claim_hardware(allotment.device), classifier, allotment.threads)
+    inference.engine.activate()
 
-    evaluation: dict[str, Any] = {"key": task["key"], "val": None, "test": None}
-    arrays: dict[str, Any] = {}
-    for name, split, wanted in (("val", VAL, identity["settings"]["holdout"]), ("test", TEST, not identity["fold"])):
-        if wanted:
-            rows = data.rows(split)
-            probabilities, from_one_view = inference.answers(data.images, rows)
-            if not np.isfinite(probabilities).all():
-                raise SabalError("the model's outputs are not finite; try an lr ten times smaller")
-            arrays |= {f"{name}_rows": rows, name: probabilities}
-            evaluation[name] = score(data.labels[rows], probabilities, data.units[rows])
-            evaluation[name]["accuracy_of_one_view"] = float(np.mean(from_one_view == data.labels[rows]))
+    val = _score(inference, data, VAL) if identity.settings.holdout else None
+    test = None if identity.fold else _score(inference, data, TEST)
     seconds = time.perf_counter() - started
-    if evaluation["test"]:
-        _write_predictions(run.predictions, data, arrays["test_rows"], arrays["test"])
-        evaluation |= _details(inference, data, arrays["test_rows"], arrays["test"])
-    with replacing(run.probabilities) as partial:
-        np.savez(partial, **arrays)
-    evaluation |= {
-        "weights_sha256": file_sha256(run.model),
-        "allocation": describe_allocation(engine, time.perf_counter() - started),
-        "scoring_seconds": seconds,
-        "views": classifier.spec.view_count,
-        "parameters": sum(parameter.numel() for parameter in classifier.parameters()),
-    }
-    write_json(run.evaluation, evaluation)
-    shown, words = ("val", "validation") if task["is_trial"] else ("test", "test")
-    log.info(f"{task['name']}: {words} accuracy {evaluation[shown]['accuracy']:.2%}")
+    evaluation = Evaluation(
+        val=val.scores if val else None,
+        test=test.scores if test else None,
+        weights_sha256=model.sha256,
+        allocation=describe_allocation(inference.engine, seconds),
+        scoring_seconds=seconds,
+        views=classifier.spec.view_count,
+        parameters=sum(parameter.numel() for parameter in classifier.parameters()),
+    )
+    files = [run.evaluation, run.probabilities]
+    if test:
+        evaluation = _with_details(evaluation, inference, data, test)
+        _write_predictions(run.predictions, data, test)
+        files.append(run.predictions)
+    _write_probabilities(run.probabilities, {"val": val, "test": test})
+    allocation = replace(evaluation.allocation, seconds=time.perf_counter() - started)
+    write_json(run.evaluation, replace(evaluation, allocation=allocation))
+    write_seal(run.evaluation_seal, files, evaluation_basis(work.code, model.sha256))
+    if work.is_trial and val:
+        log.info(f"{work.name}: validation accuracy {val.scores.accuracy:.2%}")
+    elif test:
+        log.info(f"{work.name}: test accuracy {test.scores.accuracy:.2%}")
 
 
-def _write_predictions(file: Path, data: Dataset, rows: Rows, probabilities: NDArray[np.float32]) -> None:
-    files, classes = data.files(), data.classes
-    given = zip(rows.tolist(), probabilities.argmax(1).tolist(), probabilities.max(1).tolist(), strict=True)
-    write_csv(
-        file,
-        ["file", "label", "predicted", "confidence"],
-        ((files[row], classes[data.labels[row]], classes[best], round(top, 6)) for row, best, top in given),
+def _adopt(source: RunFolder, run: RunFolder) -> None:
+    """Takes the model of a run that differs only in its test images or its files' names."""
+    run.make_way_for(source.model.read_bytes())
+    for file in (source.model, source.record, source.log):
+        if file.exists():
+            write_bytes(run.path / file.name, file.read_bytes())
+    if source.tensorboard.exists():
+        shutil.copytree(source.tensorboard, run.tensorboard, dirs_exist_ok=True)
+    write_seal(run.training_seal, [run.model, run.record])
+
+
+def _score(inference: Inference, data: Dataset, split: int) -> _Scored:
+    rows = data.rows(split)
+    outputs, of_one_view = inference.outputs(data.images, rows)
+    if not np.isfinite(outputs).all():
+        raise SabalError("the model's outputs are not finite; try an lr ten times smaller")
+    return _Scored(rows, outputs, data.problem.score(data.labels[rows], outputs, data.units[rows], of_one_view))
+
+
+def _with_details(evaluation: Evaluation, inference: Inference, data: Dataset, test: _Scored) -> Evaluation:
+    problem, labels = data.problem, data.labels[test.rows]
+    predicted = problem.answers(test.outputs).predicted
+    mistakes = [
+        Mistake(int(row), heat_map(inference, data.images[row], predicted[at], labels[at]).tolist())
+        for at in problem.mistakes(labels, test.outputs)[:_MISTAKES_SHOWN]
+        for row in [test.rows[at]]
+    ]
+    return replace(
+        evaluation,
+        ranking=problem.ranking(labels, test.outputs),
+        calibration=problem.calibration(labels, test.outputs),
+        mistakes=mistakes,
+        layers=list_layers(inference.classifier),
+        examples=inference.probabilities(data.images, data.examples()).tolist(),
     )
 
 
-def _details(inference: Inference, data: Dataset, rows: Rows, probabilities: NDArray[np.float32]) -> dict[str, Any]:
-    return {
-        "ranking": ranking(data.labels[rows], probabilities),
-        "calibration": calibration(data.labels[rows], probabilities),
-        "mistakes": confident_mistakes(inference, data, rows, probabilities),
-        "layers": list_layers(inference.classifier),
-    }
+def _write_predictions(file: Path, data: Dataset, test: _Scored) -> None:
+    files, (predicted, confidence) = data.files(), data.problem.answers(test.outputs)
+    columns = (
+        [files[row] for row in test.rows.tolist()],
+        data.problem.in_words(data.labels[test.rows]),
+        data.problem.in_words(predicted),
+        [round(each, 6) for each in confidence.tolist()],
+    )
+    write_csv(file, ["file", "label", "predicted", "confidence"], zip(*columns, strict=True))
+
+
+def _write_probabilities(file: Path, splits: dict[str, _Scored | None]) -> None:
+    outputs = {name: each.outputs for name, each in splits.items() if each}
+    rows = {f"{name}_rows": each.rows for name, each in splits.items() if each}
+    with replacing(file) as partial:
+        np.savez(partial, allow_pickle=False, **outputs, **rows)

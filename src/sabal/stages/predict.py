@@ -3,33 +3,50 @@
 from functools import lru_cache
 from pathlib import Path
 
+from sabal.data.sources.items import require_opened
+from sabal.data.sources.listing import Stamp, stamp, state_of, wait_until_edits_show
 from sabal.engine.hardware import claim_hardware
-from sabal.files import read_json, write_csv
-from sabal.runtime.jobs import Task
-from sabal.models.inference import Inference
+from sabal.errors import InputChanged
+from sabal.files import write_csv
 from sabal.models.file import load_classifier
+from sabal.models.inference import Inference
 from sabal.models.predictor import Predictor
 from sabal.progress import log
 from sabal.records.folders import RunFolder
+from sabal.records.seals import sound, write_seal
+from sabal.records.work import Allotment, Predict
 
 
-def predict(task: Task, threads: int) -> None:
-    model, shard = RunFolder(Path(task["run"])).model, Path(task["shard"])
-    if shard.exists() or not model.exists():
+def predict(work: Predict, allotment: Allotment) -> None:
+    run = RunFolder(work.trained_in)
+    if not (model := sound(run.training_seal)):
         return  # a run whose training failed has an error of its own
-    predictor = _predictor(model, task["device"], threads)
-    files = read_json(Path(task["files"]))
-    predictions = predictor.label(f"{task['root']}/{file}" for file in files)
+    predictor = _predictor(run.model, model.sha256, allotment)
+    stamps = _stamps_as_planned(work)
+    wait_until_edits_show(stamps.values())
+    predictions = list(predictor.label(f"{work.root}/{file}" for file in work.files))
+    _stamps_as_planned(work)
     rows = []
-    for file, each in zip(files, predictions, strict=True):
+    for file, each in zip(work.files, predictions, strict=True):
+        require_opened(file, each.note, stamps[file])
         shares = [round(each.probabilities[name], 6) if each.probabilities else None for name in predictor.classes]
         rows.append((file, each.predicted, each.confidence and round(each.confidence, 6), each.note, *shares))
-    write_csv(shard, ["file", "predicted", "confidence", "note", *(f"p({name})" for name in predictor.classes)], rows)
-    log.info(f"{task['name']}: {len(files):,} files")
+    header = ["file", "predicted", "confidence", "note", *(f"p({name})" for name in predictor.classes)]
+    write_csv(work.shard, header, rows)
+    write_seal(work.output, [work.shard], model.sha256)
+    log.info(f"{work.name}: {len(rows):,} files")
+
+
+def _stamps_as_planned(work: Predict) -> dict[str, Stamp]:
+    stamps = {file: stamp(work.root / file) for file in work.files}
+    if state_of(stamps) != work.files_state:
+        raise InputChanged(f"files in {work.root} changed or went away after the study was planned; run again")
+    return stamps
 
 
 @lru_cache(maxsize=1)
-def _predictor(model: Path, device: str, threads: int) -> Predictor:
-    inference = Inference.on(claim_hardware(device), load_classifier(model, trust_code=True), threads)
+def _predictor(model: Path, _sha256: str, allotment: Allotment) -> Predictor:
+    classifier = load_classifier(model, trust_code=True)
+    inference = Inference.on(claim_hardware(allotment.device), classifier, allotment.threads)
     inference.engine.activate()
     return Predictor(inference)

@@ -1,42 +1,50 @@
 """The preprocess stage."""
 
-import tempfile
-from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
 
-from sabal.data.sources.built_in import pack_built_in
-from sabal.data.sources.items import Skipped
-from sabal.data.sources.users_images import pack_own
-from sabal.data.packed import SPLITS
-from sabal.data.packing import seal, staging
-from sabal.errors import some
-from sabal.files import write_json
-from sabal.runtime.jobs import Task
-from sabal.progress import log
 from sabal.config.catalogue import CATALOGUE
+from sabal.data.packed import SPLITS
+from sabal.data.packing import Contents, move_into_place
+from sabal.data.sources.built_in import pack_built_in
+from sabal.data.sources.items import left_out
+from sabal.data.sources.listing import SourceSurvey, survey_source, wait_until_edits_show
+from sabal.data.sources.users_images import pack_own
+from sabal.errors import InputChanged, some
+from sabal.files import write_json
+from sabal.progress import log
+from sabal.records.work import Allotment, Preprocess
+from sabal.scratch import scratch_folder
 
 
-def preprocess(task: Task, threads: int) -> None:
-    wanted, source = task["preparation"], Path(task["source"])
-    built_in = CATALOGUE.get(wanted["source"])
-    with staging(Path(task["parent"])) as stage:
+def preprocess(work: Preprocess, allotment: Allotment) -> None:
+    built_in = CATALOGUE.get(work.packing.built_in or "")
+    with scratch_folder(work.parent) as stage:
         if built_in:
-            contents = pack_built_in(built_in, source, wanted, stage / "images.npy", threads)
+            contents = pack_built_in(built_in, work.source, work.packing, stage / "images.npy", allotment.threads)
         else:
-            with tempfile.TemporaryDirectory(dir=stage) as scratch:
-                contents = pack_own(source, wanted, stage / "images.npy", Path(scratch), threads)
+            contents = _pack_as_planned(work, stage / "images.npy", allotment.threads)
         contents.findings.notes[:0] = left_out(contents.findings.skipped)
-        folder = seal(stage, contents, {"credit": built_in.credit if built_in else ""})
-    write_json(Path(task["pointer"]), folder)
+        folder = move_into_place(stage, contents, built_in.credit if built_in else "")
+    write_json(work.output, folder.path.name)
     counts = ", ".join(f"{np.sum(contents.splits == number):,} {name}" for number, name in enumerate(SPLITS))
-    found = f"{task['name']}: {len(contents.classes)} classes ({some(contents.classes)}); {counts}"
+    found = f"{work.name}: {len(contents.classes)} classes ({some(contents.classes)}); {counts}"
     log.info("\n  ".join([found, *contents.findings.notes, *contents.findings.of_duplicates]))
 
 
-def left_out(skipped: list[Skipped]) -> list[str]:
-    by_cause = defaultdict(list)
-    for file, _, why in skipped:
-        by_cause[why.partition(" (")[0]].append(file or "(blank)")
-    return [f"Left out {len(files):,} ({cause}): {some(files)}." for cause, files in by_cause.items()]
+def _pack_as_planned(work: Preprocess, images: Path, threads: int) -> Contents:
+    survey = _survey(work)
+    wait_until_edits_show(survey.stamps)
+    with scratch_folder(work.parent) as scratch:
+        contents = pack_own(work.source, survey.listing, work.packing, images, scratch, threads)
+    _survey(work)
+    return contents
+
+
+def _survey(work: Preprocess) -> SourceSurvey:
+    table = Path(work.packing.labels.file) if work.packing.labels else None
+    survey = survey_source(None if work.is_downloaded else work.source, table)
+    if survey.state != work.source_state:
+        raise InputChanged("its files changed after the study was planned, and nothing was stored; run again")
+    return survey

@@ -1,11 +1,11 @@
 """The report stage."""
 
-from pathlib import Path
-
 from sabal.data.packed import Dataset
 from sabal.errors import SabalError
-from sabal.files import write_json, write_text
-from sabal.runtime.jobs import Task
+from sabal.files import write_text
+from sabal.records.outcome import Outcome
+from sabal.records.seals import write_seal
+from sabal.records.work import Allotment, Report
 from sabal.report.audit import Audit, suspects_file
 from sabal.report.html import render
 from sabal.report.labelled import join_shards, table_of
@@ -14,41 +14,41 @@ from sabal.report.standings import Standings
 from sabal.report.summary import terminal_choices, terminal_table, write_summary
 
 
-def report(task: Task, threads: int) -> None:
-    folder, plan = Path(task["folder"]), task["plan"]
-    (folder / "outcome.json").unlink(missing_ok=True)
+def report(work: Report, allotment: Allotment) -> None:
+    folder, plan = work.folder, work.plan
+    for file in (work.output, Outcome.file_in(folder)):
+        file.unlink(missing_ok=True)
     results = Results.gather(plan)
     labelled, outdated = [], []
-    for name, entry in plan["collections"].items():
+    for collection in plan.collections:
         try:
-            labelled.append(join_shards(name, entry, folder))
+            labelled.append(join_shards(collection, folder))
         except SabalError as error:
-            results.failures.append(f"predict {name}: {error}")
-            outdated.append(table_of(name))
+            results.failures.append(f"predict {collection.name}: {error}")
+            outdated.append(table_of(collection.name))
     datasets, lines = [], []
-    for name, place in plan["datasets"].items():
+    for name, place in plan.datasets.items():
         own = [each for each in results.experiments if each.dataset == name]
-        standings = Standings(name, Dataset.open(Path(place)), own, plan["select_by"], plan["baseline"])
+        standings = Standings(name, Dataset.open(place), own, plan.select_by, plan.baseline)
         audit = Audit(standings.data, standings.ranked)
         audit.write_suspects(folder / suspects_file(name))
         datasets.append((standings, audit))
         lines += terminal_choices(standings)
     write_summary(folder / "summary.csv", results)
     write_text(folder / "report.html", render(results, datasets, labelled))
-    lines += [
-        f"Predictions: results/{each.file}" + f" ({each.counts['']:,} unreadable)" * bool(each.counts[""])
-        for each in labelled
-    ]
-    outcome = {
-        "results": "\n".join([terminal_table(results), "", *lines]).strip("\n"),
-        "files": [
-            "report.html",
-            "summary.csv",
-            *map(suspects_file, plan["datasets"]),
-            *(each.file for each in labelled),
-        ],
-        "models": {each.path: each.first.folder.path for each in results.experiments},
-        "outdated": outdated,
-        "failures": results.failures,
-    }
-    write_json(folder / "outcome.json", outcome)
+    for each in labelled:
+        unreadable = f" ({each.counts['']:,} unreadable)" if each.counts[""] else ""
+        lines.append(f"Predictions: results/{each.file}{unreadable}")
+    outcome = Outcome(
+        failures=results.failures,
+        text="\n".join([terminal_table(results), "", *lines]).strip("\n"),
+        files=["report.html", "summary.csv", *map(suspects_file, plan.datasets), *(each.file for each in labelled)],
+        models={each.path: str(each.first.folder.path) for each in results.experiments},
+        left_as_is=plan.left_as_is,
+        outdated=outdated,
+    )
+    outcome.write(folder)
+    if not outcome.failures:  # a cause may pass, so a report of one is never taken from the cache
+        made = [Outcome.file_in(folder), *(folder / name for name in outcome.files)]
+        shards = [shard for collection in plan.collections for shard in collection.shards]
+        write_seal(work.output, [*made, *(run.folder.evaluation for run in results.runs), *shards])

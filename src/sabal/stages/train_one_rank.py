@@ -1,14 +1,14 @@
-"""One process of a run under torchrun. Its argument is the folder that `torchrun.launch` made."""
+"""One process of a run under torchrun. Its argument is the folder that `train_on_ranks.launch` made."""
 
 import os
 import sys
 from contextlib import suppress
 from pathlib import Path
 
-from sabal.errors import Interrupted
-from sabal.files import read_json
-from sabal.runtime.jobs import explain, finish
+from sabal.errors import Interrupted, explain
 from sabal.progress import log_to_terminal
+from sabal.records.storage import read_record
+from sabal.records.work import Allotment, Train
 from sabal.signals import Requests
 
 
@@ -21,18 +21,19 @@ def main(folder: Path) -> None:
 
     from sabal.engine.hardware import claim_hardware
     from sabal.engine.ranks import Ranks
-    from sabal.stages.train import train_on
+    from sabal.training.fitting import train_on
 
-    task = read_json(folder / "task.json")
-    rank, ranks = int(os.environ["RANK"]), task["ranks"]
+    work, allotment = read_record(Train, folder / "work.json"), read_record(Allotment, folder / "allotment.json")
+    rank = int(os.environ["RANK"])
     if rank == 0:
         log_to_terminal()
     try:
-        hardware = claim_hardware(task["device"], card=rank)
+        hardware = claim_hardware(allotment.device, card=rank)
         backend = "cpu:gloo,cuda:nccl" if hardware.is_gpu else "gloo"
-        dist.init_process_group(backend, (folder / "ranks").as_uri(), rank=rank, world_size=ranks)
+        dist.init_process_group(backend, (folder / "ranks").as_uri(), rank=rank, world_size=allotment.ranks)
         with suppress(Interrupted):
-            finish(train_on(hardware, task, task["threads"], requests))
+            for _ in train_on(hardware, work, allotment, requests):
+                pass
         Ranks().wait_for_all()  # so that no rank is stopped while the first one writes
         dist.destroy_process_group()
     except Exception as error:

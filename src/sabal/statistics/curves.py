@@ -1,11 +1,10 @@
 """ROC and precision-recall curves of each class against the rest, and calibration."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
-from sabal.statistics.jackknife import Integers
+from sabal.records.evaluations import Calibration, Ranking
+from sabal.statistics.jackknife import Floats, Integers
 from sabal.statistics.scores import for_json
 
 # Closest together in the corner where a good model's curve bends.
@@ -14,7 +13,7 @@ RECALLS = 1 - np.linspace(1, 0, 61) ** 2
 BINS = 10
 
 
-def ranking(labels: Integers, probabilities: NDArray[np.float32]) -> dict[str, Any] | None:
+def ranking(labels: Integers, probabilities: NDArray[np.float32]) -> Ranking | None:
     """Areas by class, and curves that are the classes' mean; of two classes, the curves of the rarer one."""
     from sklearn.metrics import auc, precision_recall_curve, roc_curve  # a second that the report need not spend
 
@@ -32,25 +31,18 @@ def ranking(labels: Integers, probabilities: NDArray[np.float32]) -> dict[str, A
         curves[label] = np.interp(FALSE_ALARMS, false_alarms, hits), precision[first_to_reach]
     positive = int(sizes[1] <= sizes[0]) if len(sizes) == 2 else None
     roc, precisions = np.mean([curves[label] for label in (present if positive is None else [positive])], 0).round(4)
-    return {
-        "positive": positive,
-        "roc": roc.tolist(),
-        "precision": precisions.tolist(),
-        "auc": for_json(areas[0]),
-        "average_precision": for_json(areas[1]),
-    }
+    return Ranking(positive, roc.tolist(), precisions.tolist(), for_json(areas[0]), for_json(areas[1]))
 
 
 @np.errstate(invalid="ignore")
-def calibration(labels: Integers, probabilities: NDArray[np.float32]) -> dict[str, Any]:
-    """Whether answers given with some confidence are right that often. `error` is the expected calibration error."""
-    confidence, right = probabilities.max(1).astype(np.float64), probabilities.argmax(1) == labels
+def calibration(right: NDArray[np.bool_], confidence: Floats) -> Calibration:
+    """Whether answers given with some confidence are right that often."""
     bins = np.searchsorted(np.linspace(0, 1, BINS + 1)[1:-1], confidence)
     counts, claimed, hits = (np.bincount(bins, weights, BINS) for weights in (None, confidence, right))
-    return {
-        "counts": counts.tolist(),
-        "confidence": for_json(claimed / counts),
-        "accuracy": for_json(hits / counts),
-        "mean_confidence": float(confidence.mean()),
-        "error": float(np.abs(hits - claimed).sum() / len(labels)),
-    }
+    return Calibration(
+        counts=counts.tolist(),
+        confidence=for_json(claimed / counts),
+        accuracy=for_json(hits / counts),
+        mean_confidence=float(confidence.mean()),
+        error=float(np.abs(hits - claimed).sum() / len(right)),
+    )

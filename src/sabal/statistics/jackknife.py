@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import stdtrit
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
@@ -13,6 +12,8 @@ _LEAST_FREEDOM = 0.1  # one group alone gives an interval that holds every score
 
 
 def t_quantile(freedom: Floats | float, error: float = 0.05) -> Floats:
+    from scipy.special import stdtrit  # which packing and predicting need not wait for
+
     quantile: Floats = stdtrit(np.maximum(freedom, _LEAST_FREEDOM), 1 - error / 2)
     return quantile
 

@@ -18,11 +18,6 @@ class Opinions(NamedTuple):
     predicted: Integers
     confidence: NDArray[np.float32]
 
-    @classmethod
-    def of(cls, labels: Integers, probabilities: NDArray[np.float32]) -> "Opinions":
-        belief = probabilities[np.arange(len(labels)), labels]
-        return cls(labels, belief, probabilities.argmax(1), probabilities.max(1))
-
     def suspects(self) -> Integers:
         """Positions, the least believed first.
 

@@ -4,18 +4,25 @@ import io
 import time
 import zipfile
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import dataclass
 
 import torch
 
-from sabal.engine.hardware import Hardware
-from sabal.engine.speedups import Speedups
 from sabal.errors import Interrupted
-from sabal.files import read_json, write_bytes, write_json
+from sabal.files import write_bytes, write_json
 from sabal.progress import log
-from sabal.signals import Requests
 from sabal.records.folders import RunFolder
+from sabal.records.speedups import Speedups
+from sabal.records.storage import read_record
+from sabal.signals import Requests
 from sabal.training.session import Session
+
+
+@dataclass(frozen=True)
+class Choices:
+    hardware: str
+    ranks: int
+    speedups: Speedups
 
 
 class Checkpoints:
@@ -25,17 +32,16 @@ class Checkpoints:
         self._every_seconds = every_seconds
         self._due = time.monotonic() + every_seconds
 
-    def first_choices(self, hardware: Hardware, ranks: int) -> Speedups | None:
+    def first_choices(self, hardware: str, ranks: int) -> Speedups | None:
         """The speed-ups that the run began with, if that was on the same hardware."""
         with suppress(FileNotFoundError, ValueError):
-            saved = read_json(self._run.checkpoints / "speedups.json")
-            if saved["hardware"] == [hardware.name, ranks]:
-                return Speedups(**saved["speedups"])
+            saved = read_record(Choices, self._run.checkpoints / "choices.json")
+            if (saved.hardware, saved.ranks) == (hardware, ranks):
+                return saved.speedups
         return None
 
-    def keep_choices(self, hardware: Hardware, ranks: int, speedups: Speedups) -> None:
-        choices = {"hardware": [hardware.name, ranks], "speedups": asdict(speedups)}
-        write_json(self._run.checkpoints / "speedups.json", choices)
+    def keep(self, choices: Choices) -> None:
+        write_json(self._run.checkpoints / "choices.json", choices)
 
     def discard(self) -> None:
         for path in self._run.saved_checkpoints():

@@ -1,6 +1,7 @@
 """Loss and accuracy as training goes on. They stay on the device until an epoch ends."""
 
 import math
+from dataclasses import astuple
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -9,7 +10,7 @@ import torch
 from torch import Tensor
 
 from sabal.errors import Diverged
-from sabal.models.classifier import class_scores
+from sabal.records.runs import Epoch
 
 _POINTS_PER_EPOCH = 20
 
@@ -19,10 +20,9 @@ class Scores(NamedTuple):
     accuracy: float
 
 
-def loss_and_hits(loss: Tensor, outputs: Tensor, labels: Tensor) -> Tensor:
+def loss_and_hits(loss: Tensor, hits: Tensor) -> Tensor:
     """A batch's loss, and its number of right answers."""
-    hits = (class_scores(outputs.detach()).argmax(1) == labels).sum(dtype=loss.dtype)
-    return torch.stack([loss.detach(), hits])
+    return torch.stack([loss.detach(), hits.sum(dtype=loss.dtype)])
 
 
 class Tally:
@@ -50,7 +50,7 @@ class History:
         self.steps_per_epoch = steps_per_epoch
         self.running = Tally(steps_per_epoch, device)
         self.ended_steps = 0
-        self.epochs: list[dict[str, float]] = []
+        self.epochs: list[Epoch] = []
         self.trace: list[list[float]] = []  # epoch, loss and accuracy within the first epochs, for short runs
 
     @property
@@ -58,18 +58,15 @@ class History:
         return self.ended_steps + self.running.steps
 
     def end_epoch(self, validation: Scores | None) -> None:
-        training = self.running.scores()
-        scores = {"train_loss": training.loss, "train_accuracy": training.accuracy}
-        if validation:
-            scores |= {"val_loss": validation.loss, "val_accuracy": validation.accuracy}
-        self.check_finite(*scores.values())
+        scores = [*self.running.scores(), *(validation or ())]
+        self.check_finite(*scores)
         if len(self.epochs) < 3:
             edges = np.unique(np.linspace(0, self.running.steps, _POINTS_PER_EPOCH + 1).astype(int)).tolist()
             for start, end in pairwise(edges):
                 self.trace.append([(self.ended_steps + end) / self.steps_per_epoch, *self.running.scores(start, end)])
         self.ended_steps += self.running.steps
         self.running.sizes.clear()
-        self.epochs.append({"epoch": self.ended_steps / self.steps_per_epoch} | scores)
+        self.epochs.append(Epoch(self.ended_steps / self.steps_per_epoch, *scores))
 
     def check_finite(self, *values: float) -> None:
         if not all(map(math.isfinite, values)):
@@ -79,9 +76,11 @@ class History:
             )
 
     def state_dict(self) -> dict[str, Any]:
-        return {"ended_steps": self.ended_steps, "epochs": self.epochs, "trace": self.trace} | vars(self.running)
+        epochs = list(map(astuple, self.epochs))
+        return {"ended_steps": self.ended_steps, "epochs": epochs, "trace": self.trace} | vars(self.running)
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.ended_steps, self.epochs, self.trace = state["ended_steps"], state["epochs"], state["trace"]
+        self.ended_steps, self.trace = state["ended_steps"], state["trace"]
+        self.epochs = [Epoch(*values) for values in state["epochs"]]
         self.running.table.copy_(state["table"])
         self.running.sizes = state["sizes"]

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from sabal.engine.ranks import Step
 from sabal.engine.rehearsal import Forward
+from sabal.problems.objectives import Objective
 from sabal.training.checkpoints import Checkpoints
 from sabal.training.history import Scores, Tally, loss_and_hits
 from sabal.training.monitor import Monitor
@@ -14,7 +15,7 @@ from sabal.training.optimizer import Optimizer
 from sabal.training.session import Session
 
 
-def training_step(network: Forward, criterion: nn.Module, optimizer: Optimizer) -> Step:
+def training_step(network: Forward, criterion: nn.Module, optimizer: Optimizer, objective: Objective) -> Step:
     def step(images: Tensor, labels: Tensor) -> Tensor:
         outputs = network(images)
         loss = criterion(outputs, labels)
@@ -22,7 +23,7 @@ def training_step(network: Forward, criterion: nn.Module, optimizer: Optimizer) 
         optimizer.zero_grad()
         optimizer.backward(loss)
         optimizer.step()
-        return loss_and_hits(loss, outputs, labels)
+        return loss_and_hits(loss, objective.hits(outputs.detach(), labels))
 
     return step
 
@@ -60,7 +61,7 @@ def validate(session: Session) -> Scores | None:
     @engine.ranks.shared
     def score(images: Tensor, labels: Tensor) -> Tensor:
         outputs = network(images)
-        return loss_and_hits(session.criterion(outputs, labels), outputs, labels)
+        return loss_and_hits(session.criterion(outputs, labels), session.objective.hits(outputs, labels))
 
     engine.ranks.share_buffers(session.network)
     tally = Tally(len(session.val), engine.device)

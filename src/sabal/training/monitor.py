@@ -4,13 +4,14 @@ import logging
 import math
 import shutil
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from pathlib import Path
 
 from torch.utils.tensorboard import SummaryWriter
 
 from sabal.progress import log, progress
+from sabal.records.runs import Epoch
 from sabal.training.history import History
 
 _SECONDS_BETWEEN_LINES = 5  # on the terminal; the log has every epoch
@@ -35,11 +36,7 @@ class Monitor:
 
     def report(self, history: History) -> None:
         scores = history.epochs[-1]
-        parts = [
-            f"{split} loss {scores[f'{split}_loss']:.4f}, accuracy {scores[f'{split}_accuracy']:.2%}"
-            for split in ("train", "val")
-            if f"{split}_loss" in scores
-        ]
+        parts = [f"{split} loss {loss:.4f}, accuracy {accuracy:.2%}" for split, loss, accuracy in _by_split(scores)]
         is_due = len(history.epochs) == self._epochs or time.monotonic() - self._last_shown >= _SECONDS_BETWEEN_LINES
         self._last_shown = time.monotonic() if is_due else self._last_shown
         log.log(logging.INFO if is_due else logging.DEBUG, f"{self._title(len(history.epochs))}: {'; '.join(parts)}")
@@ -52,8 +49,14 @@ class Monitor:
     def _title(self, number: int) -> str:
         return f"{self._name} epoch {number}/{self._epochs}"
 
-    def _plot(self, number: int, scores: dict[str, float]) -> None:
-        for name, value in scores.items():
-            if self._writer and name != "epoch":
-                split, measure = name.split("_")
-                self._writer.add_scalar(f"{measure}/{split}", value, number)
+    def _plot(self, number: int, scores: Epoch) -> None:
+        if self._writer:
+            for split, loss, accuracy in _by_split(scores):
+                self._writer.add_scalar(f"loss/{split}", loss, number)
+                self._writer.add_scalar(f"accuracy/{split}", accuracy, number)
+
+
+def _by_split(scores: Epoch) -> Iterator[tuple[str, float, float]]:
+    yield "train", scores.train_loss, scores.train_accuracy
+    if scores.val_loss is not None and scores.val_accuracy is not None:
+        yield "val", scores.val_loss, scores.val_accuracy

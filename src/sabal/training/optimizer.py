@@ -6,8 +6,8 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor, nn
 
-from sabal.engine.engine import Engine
 from sabal.config.settings import Settings
+from sabal.engine.engine import Engine
 from sabal.training.updates import SGD, Adam, Muon, Update
 
 _FIRST_LOSS_SCALE = 2.0**13

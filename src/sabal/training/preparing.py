@@ -2,54 +2,60 @@
 
 import math
 from itertools import combinations
-from pathlib import Path
 
 import torch
 
+from sabal.config.settings import Settings
 from sabal.data.packed import TRAIN, Dataset
 from sabal.engine.randomness import seed_all
-from sabal.models.networks import library
+from sabal.errors import InputChanged
 from sabal.models.classifier import Classifier, ModelSpec
-from sabal.models.networks.pretrained import load_starting_weights
+from sabal.models.networks import architecture_of, library, starting_network
 from sabal.models.networks.strong import StrongNet
-from sabal.config.architectures import is_from_library
-from sabal.config.settings import Settings
+from sabal.problems.objectives import objective_for
+from sabal.records.datasets import DatasetRecord
+from sabal.records.networks import LibraryNetwork
+from sabal.records.seals import seal_of, sound
+from sabal.records.work import Train
 
 _VALUES_FOR_WHITENING = 1 << 21
 _SURE_LEAD = 0.5  # on the validation images of CIFAR-10 and Fashion-MNIST, more views changed almost no answer past it
 
 
-def initial_classifier(
-    settings: Settings, data: Dataset, seed: int, code: dict[str, str], weights: Path | None
-) -> Classifier:
+def initial_classifier(work: Train, data: Dataset, code: dict[str, str]) -> Classifier:
     """Made on the CPU, so that it starts alike on every device."""
-    mean, std = _normalisation(settings, data)
-    outputs = 1 if settings.loss == "binary" else len(data.classes)
-    shape, ranges = data.about["shape"], data.about["ranges"]
-    seed_all(seed)
+    settings, found, record = work.identity.settings, work.identity.network, data.record
+    mean, std = _normalisation(settings, found, record)
+    outputs = objective_for(record.task).width(settings, len(data.classes))
     spec = ModelSpec(
-        settings.model,
-        settings.model_args,
+        *architecture_of(settings, found),
         data.classes,
         outputs,
-        shape,
+        record.shape,
         mean,
         std,
-        ranges,
+        record.ranges,
         code,
+        task=record.task,
         views=_views(settings),
         view_shift=math.ceil((settings.shift or 0) / 2) if settings.average_shifts else 0,
         sure_lead=_SURE_LEAD if settings.average_shifts else None,
         gpu_speedups=settings.gpu_speedups,
     )
-    classifier = Classifier(spec)
-    if weights:
-        load_starting_weights(classifier.network, settings.model, weights)
-    elif isinstance(classifier.network, StrongNet):
+    _require_planned_weights(work)
+    seed_all(work.identity.seed)
+    shape = (len(mean), record.shape[0], record.shape[1])
+    classifier = Classifier(spec, starting_network(settings, found, shape, outputs, code, work.weights))
+    if not work.weights and isinstance(classifier.network, StrongNet):
         rows = data.rows(TRAIN)
         sample = data.images[rows[:: math.ceil(len(rows) * data.images[0].size / _VALUES_FOR_WHITENING)]]
         classifier.network.fit_stem(classifier.scaling(classifier.shrink(torch.from_numpy(sample))))
     return classifier
+
+
+def _require_planned_weights(work: Train) -> None:
+    if work.weights and not ((kept := sound(seal_of(work.weights))) and kept.sha256 == work.identity.weights_sha256):
+        raise InputChanged(f"{work.weights} is missing or has changed, perhaps after a purge; run again to restore it")
 
 
 def _views(settings: Settings) -> list[list[int]]:
@@ -59,12 +65,13 @@ def _views(settings: Settings) -> list[list[int]]:
     return views if settings.average_flips else []
 
 
-def _normalisation(settings: Settings, data: Dataset) -> tuple[list[float], list[float]]:
-    if settings.scaling == "model":
-        about = library.describe(settings.model)
-        return list(about["mean"]), list(about["std"])
-    channels = 3 if is_from_library(settings.model) else data.about["shape"][2]
+def _normalisation(
+    settings: Settings, found: LibraryNetwork | None, data: DatasetRecord
+) -> tuple[list[float], list[float]]:
+    if found and settings.scaling == "model":
+        return found.mean, found.std
+    channels = library.CHANNELS if found else data.shape[2]
     if settings.scaling == "standard":
-        copies = channels // data.about["shape"][2]
-        return data.about["mean"] * copies, data.about["std"] * copies
+        copies = channels // data.shape[2]
+        return data.mean * copies, data.std * copies
     return ([0.0] * channels, [1.0] * channels) if settings.scaling == "unit" else ([0.5] * channels, [0.5] * channels)

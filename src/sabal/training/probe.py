@@ -12,9 +12,11 @@ from sabal.data.packed import TRAIN, VAL, Dataset
 from sabal.engine.engine import Engine
 from sabal.engine.scoring import Scorer
 from sabal.errors import Interrupted, SabalError
-from sabal.files import key_of, replacing
+from sabal.files import key_of
 from sabal.models.classifier import Classifier
 from sabal.progress import progress
+from sabal.records.seals import seal_of, sound, write_seal
+from sabal.scratch import replacing_large
 from sabal.signals import Requests
 
 _ROWS_FOR_STATISTICS = 10_000
@@ -58,12 +60,13 @@ def features_of(
     for tensor in classifier.network.state_dict(keep_vars=True).values():
         if tensor is not head.weight and tensor is not head.bias:
             body.update(tensor.detach().cpu().numpy().tobytes())
-    file = folder / f"{key_of([body.hexdigest(), repr(classifier.spec), data.about['content'], basis])}.npy"
-    if not file.exists():
-        with replacing(file) as partial:
+    file = folder / f"{key_of([body.hexdigest(), repr(classifier.spec), data.record.content_key, basis])}.npy"
+    if not sound(seal_of(file)):
+        with replacing_large(file) as partial:
             features = np.lib.format.open_memmap(partial, "w+", np.float32, (len(data.images), head.in_features))
             _compute(classifier, engine, head, data, features, requests)
             features.flush()
+        write_seal(seal_of(file), [file])
     return np.asarray(np.load(file, mmap_mode="r"))
 
 

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,16 +14,19 @@ from torch import Tensor, nn
 
 from sabal.data.packed import TRAIN, VAL, Dataset, Rows
 from sabal.engine.engine import Engine
+from sabal.engine.provenance import describe_allocation
 from sabal.engine.randomness import random_state, restore_random_state, seed_all
 from sabal.engine.ranks import Step
 from sabal.engine.rehearsal import Batch, Forward, Trainee
-from sabal.files import read_sources
-from sabal.runtime.jobs import Task
+from sabal.errors import InputChanged, some
+from sabal.files import file_sha256, read_sources
 from sabal.models.classifier import Classifier
 from sabal.models.inference import Inference, scoring_engine
-from sabal.engine.provenance import describe_allocation
+from sabal.problems.objectives import Objective
+from sabal.records.runs import Allocation
+from sabal.records.storage import as_record
+from sabal.records.work import Train
 from sabal.signals import Requests
-from sabal.config.settings import Settings
 from sabal.training.augmentation import STAGES_OF_GROWTH, Augmentation, resized
 from sabal.training.batches import Batches
 from sabal.training.history import History
@@ -36,15 +39,14 @@ from sabal.training.store import Store
 
 
 class Session:
-    def __init__(self, task: Task, data: Dataset, engine: Engine, requests: Requests) -> None:
+    def __init__(self, work: Train, data: Dataset, engine: Engine, runs_at_once: int, requests: Requests) -> None:
         self._started = time.perf_counter()
-        self._earlier_allocations: list[dict[str, Any]] = []
-        self.settings = settings = Settings.model_validate(task["identity"]["settings"])
-        self.seed, self.engine = task["identity"]["seed"], engine
-        self._runs_at_once = task["at_once"]
-        code = {role: read_sources(Path(folder)) for role, folder in task["own_code"].items()}
-        weights = task["weights"] and Path(task["weights"])
-        self.classifier = initial_classifier(settings, data, self.seed, code.get("model", {}), weights)
+        self._earlier_allocations: list[Allocation] = []
+        self.settings = settings = work.identity.settings
+        self.seed, self.engine, self.runs_at_once = work.identity.seed, engine, runs_at_once
+        code = {role: read_sources(folder) for role, folder in work.own_code.items()}
+        self.classifier = initial_classifier(work, data, code.get("model", {}))
+        self.objective = self.classifier.objective
         scoring = scoring_engine(engine.hardware, self.classifier, engine.threads)
         self.classifier.placed(engine)
         self.untrained_examples = (
@@ -57,14 +59,10 @@ class Session:
         shrink: nn.Module = self.classifier.shrink
         scaling: nn.Module = self.classifier.scaling
         if settings.freeze:
-            basis = [
-                engine.hardware.name,
-                engine.threads,
-                engine.speedups.onednn,
-                task["identity"]["code"],
-                str(torch.__version__),
-            ]
-            inputs = features_of(self.classifier, scoring, data, Path(task["features"]), basis, requests)
+            how = [engine.hardware.name, engine.threads, engine.speedups.onednn, str(torch.__version__)]
+            inputs = features_of(
+                self.classifier, scoring, data, work.cache / "features", [how, work.identity.code], requests
+            )
             self.network = Probe(self.classifier, inputs, data).to(engine.device)
             shrink = scaling = nn.Identity()
 
@@ -76,23 +74,27 @@ class Session:
         rows = data.rows(TRAIN) if settings.holdout else data.rows(TRAIN, VAL)
         self.train = batches(rows, settings.batch_size, settings.drop_last)
         self.val = (
-            batches(data.rows(VAL), engine.scoring_batch_size(data.about["shape"]), False) if settings.holdout else None
+            batches(data.rows(VAL), engine.scoring_batch_size(data.record.shape), False) if settings.holdout else None
         )
 
         self.total_steps = math.ceil(round(settings.epochs * self.train.per_epoch, 6)) or 1
-        self.criterion = make_criterion(settings, data.classes, data.labels[rows], code.get("loss", {})).to(
-            engine.device
-        )
+        self.criterion = make_criterion(
+            self.objective, settings, data.classes, data.labels[rows], code.get("loss", {})
+        ).to(engine.device)
+        _require_planned_imports(work)
         parameters = [*self.criterion.parameters(), *self.network.parameters()]
         self.optimizer = Optimizer(parameters, settings, self.total_steps, engine)
         self.history = History(self.train.per_epoch, engine.device)
         self.stopping = EarlyStopping(settings.patience)
         self._augmentation = Augmentation(settings.flip, settings.shift or 0, settings.flip_vertical, settings.jitter)
 
-    def accelerated(self, make_step: Callable[[Forward, nn.Module, Optimizer], Step], kernels: Path) -> Step:
+    def accelerated(self, make_step: Callable[[Forward, nn.Module, Optimizer, Objective], Step], kernels: Path) -> Step:
         """To be called before any checkpoint is loaded."""
         trainee = Trainee(
-            self.network, self.criterion, self.optimizer, lambda network, loss: make_step(network, loss, self.optimizer)
+            self.network,
+            self.criterion,
+            self.optimizer,
+            lambda network, loss: make_step(network, loss, self.optimizer, self.objective),
         )
         return self.engine.accelerate(trainee, self._examples(), kernels)
 
@@ -127,22 +129,30 @@ class Session:
             self.network.install(self.classifier)
         return self.classifier
 
-    def allocations(self) -> list[dict[str, Any]]:
+    def allocations(self) -> list[Allocation]:
         """Where the run has been trained and for how long: one entry, and another for each resumption."""
-        seconds = time.perf_counter() - self._started
-        how = {"ranks": self.engine.ranks.count, "runs_at_once": self._runs_at_once}
-        how |= {"compiled": self.engine.speedups.compiled, "speedups": asdict(self.engine.speedups)}
-        return [*self._earlier_allocations, describe_allocation(self.engine, seconds) | how]
+        here, speedups = describe_allocation(self.engine, time.perf_counter() - self._started), self.engine.speedups
+        here = replace(here, runs_at_once=self.runs_at_once, compiled=speedups.compiled, speedups=speedups)
+        return [*self._earlier_allocations, here]
 
     def state_dict(self) -> dict[str, Any]:
         state = {name: part.state_dict() for name, part in self._parts().items()}
-        return state | {"random": random_state(self.engine.device.type), "allocations": self.allocations()}
+        return state | {
+            "random": random_state(self.engine.device.type),
+            "allocations": list(map(asdict, self.allocations())),
+        }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         for name, part in self._parts().items():
             part.load_state_dict(state[name])
-        self._earlier_allocations = state["allocations"]
+        self._earlier_allocations = [as_record(Allocation, each) for each in state["allocations"]]
         restore_random_state(state["random"], self.engine.device.type)
 
     def _parts(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in ("network", "criterion", "optimizer", "history", "stopping")}
+
+
+def _require_planned_imports(work: Train) -> None:
+    """To be called once a user's code has been imported, after which edits no longer reach it."""
+    if changed := [str(file) for file, sha256 in work.imported.items() if file_sha256(file) != sha256]:
+        raise InputChanged(f"{some(changed)} changed after the study was planned; run again")

@@ -5,6 +5,7 @@ from typing import Any
 
 from torch import Tensor, nn
 
+from sabal.models.weights import set_weights
 from sabal.training.history import Scores
 
 
@@ -30,7 +31,7 @@ class EarlyStopping:
 
     def restore_best(self, network: nn.Module) -> None:
         if self.best_weights:
-            network.load_state_dict(self.best_weights)
+            set_weights(network, self.best_weights)
 
     def state_dict(self) -> dict[str, Any]:
         return dict(vars(self))

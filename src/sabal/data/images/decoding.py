@@ -14,7 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, UnidentifiedImageError
 
-from sabal.data.images.depth import Ranges, to_eight_bits
+from sabal.data.images.depth import to_eight_bits
+from sabal.records.datasets import Ranges
 
 MOST_PIXELS = 250_000_000
 BACKGROUND = 128  # mid-grey, on which both black and white drawings stay visible

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-Ranges = dict[str, list[float]]  # for "integer" and "float" images deeper than 8 bits: the values of black and white
+from sabal.records.datasets import Ranges
 
 
 def widest(*all_ranges: Ranges) -> Ranges:

@@ -13,12 +13,13 @@ from typing import IO, NamedTuple
 import numpy as np
 
 from sabal.data.images.decoding import Glance, Preparation, Unreadable, decode, glance
-from sabal.data.images.depth import Ranges, widest
+from sabal.data.images.depth import widest
 from sabal.data.sources.items import Item, Location
 from sabal.data.splits import fingerprint
 from sabal.files import require_space
-from sabal.parallel import ordered_map
+from sabal.parallel import end_with_parent, ordered_map
 from sabal.progress import progress
+from sabal.records.datasets import Ranges
 
 _SHORTER_SIDE = 224
 _LONGEST_SIDE = 4 * _SHORTER_SIDE
@@ -51,7 +52,7 @@ class Survey:
 def stream(items: list[Item], size: list[int] | None, file: Path, threads: int) -> tuple[Preparation, Survey]:
     """Guesses size and channels from a sample, and starts again in the rare case that an image needs more."""
     locations = [item.location for item in items]
-    with ProcessPoolExecutor(threads) as pool:
+    with ProcessPoolExecutor(threads, initializer=end_with_parent) as pool:
         sample = sample_of(items, 16 if size else _SAMPLE)  # with `size`, it only saves a second pass
         seen = [each for each in pool.map(glance_at, [item.location for item in sample], chunksize=8) if each]
         height, width = size or usual_size([each.size for each in seen])

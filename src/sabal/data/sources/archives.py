@@ -15,9 +15,9 @@ from typing import IO, NamedTuple
 
 from sabal.data.sources.items import Location
 from sabal.data.sources.layout import wrapping_folders
+from sabal.data.sources.listing import IMAGE_SUFFIXES, MOST_FILES, Listing, is_litter, suffix_of
 from sabal.errors import SabalError
 from sabal.files import require_space
-from sabal.data.sources.listing import IMAGE_SUFFIXES, MOST_FILES, Listing, is_litter, suffix_of
 
 MOST_UNPACKED_BYTES = 500 * 10**9
 

@@ -3,15 +3,14 @@
 import shutil
 import zipfile
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from sabal.data.sources.archives import check_size, reading
 from sabal.data.sources.items import SPLIT_NAMES, Item, Location, image_array
 from sabal.errors import SabalError, some
 from sabal.files import require_space
+from sabal.problems.single_label import SingleLabel
 
 _NAMINGS = [(split, f"{split}_images", f"{split}_labels") for split in SPLIT_NAMES]
 _NAMINGS += [(split, f"x_{split}", f"y_{split}") for split in SPLIT_NAMES] + [("images", "images", "labels")]
@@ -35,7 +34,8 @@ def read_arrays(file: Path, scratch: Path) -> list[Item]:
                     shutil.copyfileobj(content, copy)
             path = str(scratch / names[0])
             try:
-                images, labels = image_array(path), _labels(np.load(scratch / names[1]), f"{file.name}: {names[1]}")
+                images = image_array(path)
+                labels = SingleLabel.labels_in(np.load(scratch / names[1]), f"{file.name}: {names[1]}")
             except ValueError:
                 raise SabalError(f"{file.name}: {' or '.join(names)} holds Python objects; save plain arrays") from None
             if images.ndim != 4 or images.shape[3] > 4 or images.dtype.kind not in "buif" or len(images) != len(labels):
@@ -48,16 +48,3 @@ def read_arrays(file: Path, scratch: Path) -> list[Item]:
     if not items:
         raise SabalError(f"{file.name} holds {some(members) or 'nothing'}; expected train_images and train_labels")
     return items
-
-
-def _labels(labels: NDArray[Any], place: str) -> list[str]:
-    labels = labels.reshape(len(labels), -1) if labels.size else labels.reshape(0, 1)
-    if labels.shape[1] > 1:
-        if not (np.isin(labels, (0, 1)).all() and (labels.sum(1) == 1).all()):
-            raise SabalError(f"{place} has several labels for an image, and sabal takes one")
-        labels = labels.argmax(1)
-    if labels.dtype.kind == "f":
-        if not (np.isfinite(labels).all() and (labels == labels.round()).all()):
-            raise SabalError(f"{place} holds fractions or gaps; expected whole numbers or names")
-        labels = labels.astype(np.int64)
-    return list(map(str, labels.ravel().astype(str)))

@@ -1,19 +1,19 @@
 """The built-in datasets, from their own file formats."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sabal.data.images.decoding import Preparation, decode
+from sabal.config.catalogue import BuiltIn, Part
+from sabal.config.study import Packing
 from sabal.data.duplicates.search import find_duplicates
+from sabal.data.images.decoding import Preparation, decode
 from sabal.data.packed import TEST
 from sabal.data.packing import Contents
 from sabal.data.splits import fingerprint, fingerprints, split, units_of
 from sabal.errors import SabalError
 from sabal.files import file_sha256, require_space
-from sabal.config.catalogue import BuiltIn, Part
 
 Labelled = tuple[NDArray[np.uint8], NDArray[np.uint8]]  # images as N × height × width × channels, and labels
 
@@ -22,9 +22,9 @@ def is_intact(folder: Path, part: Part) -> bool:
     return (folder / part.name).exists() and file_sha256(folder / part.name) == part.sha256
 
 
-def pack_built_in(dataset: BuiltIn, folder: Path, wanted: dict[str, Any], file: Path, threads: int) -> Contents:
+def pack_built_in(dataset: BuiltIn, folder: Path, wanted: Packing, file: Path, threads: int) -> Contents:
     """Writes the images to `file`, and returns what goes with it."""
-    classes = wanted["classes"]
+    classes = wanted.classes or list(dataset.classes)
     renumber = np.array([classes.index(name) if name in classes else -1 for name in dataset.classes], np.int64)
     parts = read_built_in(dataset, folder)
     kept = {name: np.flatnonzero(renumber[labels] >= 0) for name, (_, labels) in parts.items()}
@@ -36,11 +36,11 @@ def pack_built_in(dataset: BuiltIn, folder: Path, wanted: dict[str, Any], file: 
     duplicates = find_duplicates(images, prints, threads)
     train = len(kept["train"])
     names = prints[:train] + [b"\xff" * 16 + each for each in prints[train:]]  # so that no test image ranks a unit
-    units = units_of(names, duplicates, wanted["seed"])
+    units = units_of(names, duplicates, wanted.seed)
     splits = np.full(len(files), TEST, np.uint8)
-    splits[:train] = split(units[:train], labels[:train].tolist(), wanted["val"], 0)
-    if wanted["size"]:
-        prints = _save_resized(images, wanted["size"], file)
+    splits[:train] = split(units[:train], labels[:train].tolist(), wanted.val or 0, 0)
+    if wanted.size:
+        prints = _save_resized(images, wanted.size, file)
     else:
         np.save(file, images)
     return Contents(files, prints, labels, splits, units, duplicates, classes, given_splits=(TEST,))

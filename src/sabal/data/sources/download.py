@@ -1,4 +1,4 @@
-"""The download stage. It keeps the unpacked parts of a dataset, each only once its hash is right."""
+"""Downloading a dataset. The unpacked parts of a built-in one are each kept only once their hash is right."""
 
 import gzip
 import hashlib
@@ -11,23 +11,16 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import IO
 
+from sabal.config.catalogue import CATALOGUE, Part
 from sabal.data.sources.archives import MOST_UNPACKED_BYTES
 from sabal.data.sources.built_in import is_intact
 from sabal.data.sources.fetch import WrongContent, fetch
-from sabal.files import replacing, write_bytes
-from sabal.runtime.jobs import Task
+from sabal.files import write_bytes
 from sabal.progress import log
-from sabal.config.catalogue import CATALOGUE, Part
+from sabal.scratch import replacing_large
 
 
-def download(task: Task, threads: int) -> None:
-    if "url" in task:
-        _download_archive(task["url"], Path(task["file"]))
-    else:
-        _download_built_in(task["source"], task["hosts"], Path(task["folder"]))
-
-
-def _download_archive(url: str, file: Path) -> None:
+def download_archive(url: str, file: Path) -> None:
     def keep(copy: Path) -> None:
         try:
             if not zipfile.is_zipfile(copy):
@@ -35,14 +28,13 @@ def _download_archive(url: str, file: Path) -> None:
                     archive.getmembers()
         except (tarfile.TarError, OSError, zlib.error, lzma.LZMAError, EOFError):
             raise WrongContent("cut short, or not a zip, tar or .npz file") from None
-        with replacing(file) as kept:
+        with replacing_large(file) as kept:
             shutil.copyfile(copy, kept)
 
-    if not file.exists():
-        fetch([url], file.parent, keep, MOST_UNPACKED_BYTES, "To supply it by hand, give its path as the source.")
+    fetch([url], file.parent, keep, MOST_UNPACKED_BYTES, "To supply it by hand, give its path as the source.")
 
 
-def _download_built_in(source: str, hosts: list[str], folder: Path) -> None:
+def download_built_in(source: str, hosts: list[str], folder: Path) -> None:
     for name, parts in CATALOGUE[source].files.items():
         if all(is_intact(folder, part) for part in parts):
             continue

@@ -2,7 +2,6 @@
 
 import logging
 import shutil
-import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -12,6 +11,7 @@ import urllib3
 
 from sabal.errors import SabalError, without_secrets
 from sabal.progress import log, progress
+from sabal.scratch import scratch_folder
 
 TIMEOUT_SECONDS = 30
 WAITS = (1.0, 4.0)  # between the tries at one address
@@ -46,11 +46,11 @@ def _try(place: str, scratch: Path, accept: Callable[[Path], None], most_bytes: 
         if not Path(place).is_file():
             raise WrongContent("no such file")
         return accept(Path(place))
-    scratch.mkdir(parents=True, exist_ok=True)
     headers = {"Accept-Encoding": "identity", "User-Agent": "sabal"}
     with (
         requests.get(place, stream=True, timeout=TIMEOUT_SECONDS, headers=headers) as response,
-        tempfile.NamedTemporaryFile(dir=scratch, prefix=".partial-") as file,
+        scratch_folder(scratch) as folder,
+        (folder / "download").open("wb") as file,
     ):
         response.raise_for_status()
         size = response.raw.length_remaining

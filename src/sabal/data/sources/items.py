@@ -14,12 +14,15 @@ from numpy.typing import NDArray
 
 from sabal.data.images.decoding import Source, Unreadable
 from sabal.data.packed import TEST, TRAIN, VAL
-from sabal.errors import some
+from sabal.data.sources.listing import NO_FILE, Stamp
+from sabal.errors import SabalError, some
+from sabal.records.datasets import Skipped
 
 SPLIT_NAMES = {"train": TRAIN, "training": TRAIN, "test": TEST, "testing": TEST}
 SPLIT_NAMES |= {"val": VAL, "valid": VAL, "validation": VAL}
 _INVISIBLE = dict.fromkeys([0, 0x200B, 0xFEFF])
 _MOST_FILE_BYTES = 2**31
+_UNOPENED = "cannot be opened"
 
 
 class Location(NamedTuple):
@@ -42,7 +45,15 @@ class Location(NamedTuple):
                 file.seek(self.start)
                 return file.read(size)
         except OSError as error:
-            raise Unreadable(f"cannot be opened ({error.strerror})") from None
+            raise Unreadable(f"{_UNOPENED} ({error.strerror})") from None
+
+
+def require_opened(file: str, note: str, stamp: Stamp | None) -> None:
+    """A file that is there and cannot be opened may open tomorrow, so no result that lacks it may be stored."""
+    if note.startswith(_UNOPENED) and stamp != NO_FILE:
+        raise SabalError(
+            f"{file} {note}. If its drive was away, run again; otherwise mend its permissions or remove it"
+        )
 
 
 @cache
@@ -63,12 +74,6 @@ class Item:
     group: str | None = None
 
 
-class Skipped(NamedTuple):
-    file: str
-    label: str
-    why: str
-
-
 @dataclass
 class Findings:
     """For the manifest, the terminal and the report."""
@@ -76,6 +81,13 @@ class Findings:
     skipped: list[Skipped] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     of_duplicates: list[str] = field(default_factory=list)  # for the terminal alone, as the report's audit says more
+
+
+def left_out(skipped: list[Skipped]) -> list[str]:
+    by_cause = defaultdict(list)
+    for file, _, why in skipped:
+        by_cause[why.partition(" (")[0]].append(file or "(blank)")
+    return [f"Left out {len(files):,} ({cause}): {some(files)}." for cause, files in by_cause.items()]
 
 
 def tidy(text: str) -> str:

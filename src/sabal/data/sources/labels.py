@@ -2,13 +2,14 @@
 
 import re
 from pathlib import Path
-from typing import Any
 
-from sabal.data.sources.items import SPLIT_NAMES, Findings, Item, Location, Skipped, folded
+from sabal.config.schema import Labels
+from sabal.data.sources.items import SPLIT_NAMES, Findings, Item, Location, folded
 from sabal.data.sources.layout import splits_by_folder
 from sabal.data.sources.matching import FileIndex
 from sabal.data.sources.tables import Table, read_table, squashed
 from sabal.errors import SabalError, some
+from sabal.records.datasets import Skipped
 
 _GROUP_LIKE = re.compile(
     r"(id|no|num)?(patient|pat|subject|subj|participant|person|individual|donor|case|animal|mouse|plant|tree|leaf"
@@ -20,13 +21,13 @@ _NARROW_IT = "give as source only the folder that the table describes, or enough
 _SPREADSHEET_ERRORS = ("#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!")
 
 
-def label_by_table(places: dict[str, Location], wanted: dict[str, Any], findings: Findings) -> list[Item]:
-    table = read_table(Path(wanted["file"]), wanted["image"], wanted["label"], wanted["sheet"])
-    image, label = table.column("image", wanted["image"]), table.column("label", wanted["label"])
-    split = _split_column(table, wanted["split"], taken=(image, label))
-    group = _group_column(table, wanted["group"], image, label)
+def label_by_table(places: dict[str, Location], wanted: Labels, findings: Findings) -> list[Item]:
+    table = read_table(Path(wanted.file), wanted.image, wanted.label, wanted.sheet)
+    image, label = table.column("image", wanted.image), table.column("label", wanted.label)
+    split = _split_column(table, wanted.split, taken=(image, label))
+    group = _group_column(table, wanted.group, image, label)
     index, by_folder = FileIndex(places), splits_by_folder(places)
-    if wanted["image"] is None:
+    if wanted.image is None:
         _check_guess(table, image, index)
     found: dict[str, tuple[int, Item]] = {}
     unlabelled = {}

@@ -4,9 +4,10 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 
-from sabal.data.sources.items import SPLIT_NAMES, Findings, Item, Location, Skipped, folded
 from sabal.data.packed import TEST, TRAIN
+from sabal.data.sources.items import SPLIT_NAMES, Findings, Item, Location, folded
 from sabal.errors import SabalError, some
+from sabal.records.datasets import Skipped
 
 Parts = list[str]  # a file's folders below the source
 _PLAIN_WORDS = {"set", "data", "dataset", "split", "image", "images", "img", "imgs", "files", "folder"}

@@ -1,21 +1,37 @@
 """Listing a folder of images, in an order that does not depend on the file system."""
 
 import os
+import stat
+import time
 from collections import Counter
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
-from sabal.errors import ConfigError, SabalError
+from sabal.errors import SabalError
+from sabal.files import key_of
 
 IMAGE_SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".tif", ".tiff", ".bmp", ".webp", ".gif"}
     | {".pgm", ".ppm", ".pbm", ".pnm", ".heic", ".heif", ".hif", ".avif", ".jp2"}
 )
-ARCHIVE_SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
 MOST_FILES = 5_000_000
 _LITTER = frozenset({"__macosx", "__pycache__", "@eadir", "$recycle.bin", "system volume information", "thumbs.db"})
 
-Stamp = tuple[int, int, int]
+_COARSEST_TIME = 2  # seconds, on FAT; Lustre keeps whole ones
+
+
+class Stamp(NamedTuple):
+    """Changes whenever a file does, even if a copy put its size and time of modification back."""
+
+    size: int = 0
+    modified: int = 0
+    changed: int = 0
+    inode: int = 0  # only where times are whole seconds, so that files copied together would look alike
+
+
+NO_FILE = Stamp()  # a broken link or a pipe, which will be named when it cannot be read
 
 
 def is_litter(name: str) -> bool:
@@ -28,18 +44,28 @@ def suffix_of(name: str) -> str:
     return dot + suffix.lower() if stem else ""
 
 
-def check_source_file(file: Path) -> None:
-    if not file.name.lower().endswith((*ARCHIVE_SUFFIXES, ".npz")):
-        raise ConfigError("source", message="expected a folder of images, or a zip, tar or .npz file")
-
-
 def stamp(file: Path | os.DirEntry[str]) -> Stamp:
-    """Changes whenever the file does, even if a copy put its size and time of modification back."""
     try:
         status = file.stat()
-    except OSError:  # a broken link, which will be named when it cannot be read
-        return 0, 0, 0
-    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    except OSError:
+        return NO_FILE
+    inode = 0 if status.st_ctime_ns % 10**9 else status.st_ino
+    return (
+        Stamp(status.st_size, status.st_mtime_ns, status.st_ctime_ns, inode)
+        if stat.S_ISREG(status.st_mode)
+        else NO_FILE
+    )
+
+
+def state_of(stamps: Mapping[str, Stamp]) -> str:
+    """For a job to compare with its plan. Without inodes, which some file systems number anew on each machine."""
+    return key_of([list(stamps), [each[:3] for each in stamps.values()]])
+
+
+def wait_until_edits_show(stamps: Iterable[Stamp]) -> None:
+    """Where times are whole seconds, a file edited again within the same one would keep its stamp."""
+    newest = max((each.changed for each in stamps if each.inode), default=0) / 10**9
+    time.sleep(min(_COARSEST_TIME, max(0, newest + _COARSEST_TIME - time.time())))
 
 
 @dataclass
@@ -74,7 +100,7 @@ def list_folder(root: Path, stamped: bool = False) -> Listing:
                 listing.folders.append(name)
                 waiting.append((entry.path, f"{name}/", above | {identity}))
             elif (suffix := suffix_of(entry.name)) in IMAGE_SUFFIXES:
-                listing.images[name] = stamp(entry) if stamped else (0, 0, 0)
+                listing.images[name] = stamp(entry) if stamped else NO_FILE
             else:
                 listing.other_suffixes[suffix] += 1
                 continue
@@ -83,6 +109,31 @@ def list_folder(root: Path, stamped: bool = False) -> Listing:
     listing.images = dict(sorted(listing.images.items()))
     listing.folders.sort()
     return listing
+
+
+@dataclass(frozen=True)
+class SourceSurvey:
+    """Of a user's folder or archive, and their table of labels."""
+
+    listing: Listing | None  # of a folder
+    stamps: list[Stamp]
+    state: str
+
+    @property
+    def key(self) -> str:
+        return key_of([self.state, [each.inode for each in self.stamps if each.inode]])
+
+
+def survey_source(source: Path | None, table: Path | None) -> SourceSurvey:
+    stamps = {"/table": stamp(table)} if table else {}
+    if source and source.is_dir():
+        listing = list_folder(source, stamped=True)
+        stamps |= listing.images
+        return SourceSurvey(
+            listing, list(stamps.values()), key_of([state_of(stamps), listing.folders, listing.other_suffixes])
+        )
+    stamps |= {"/source": stamp(source)} if source else {}
+    return SourceSurvey(None, list(stamps.values()), state_of(stamps))
 
 
 def _identity(folder: Path) -> tuple[int, int]:

@@ -3,23 +3,25 @@
 from collections import Counter, defaultdict
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sabal.data.sources.archives import unpack
-from sabal.data.sources.arrays import read_arrays
+from sabal.config.study import Packing
 from sabal.data.duplicates.search import find_duplicates
-from sabal.data.sources.items import Findings, Item, Location, Skipped, folded, natural_order, unify_labels
-from sabal.data.sources.labels import label_by_table
-from sabal.data.sources.layout import label_by_folder
+from sabal.data.images.streaming import Read, stream
 from sabal.data.packed import TEST, TRAIN, VAL
 from sabal.data.packing import Contents
+from sabal.data.sources.archives import unpack
+from sabal.data.sources.arrays import read_arrays
+from sabal.data.sources.items import Findings, Item, Location, folded, natural_order, require_opened, unify_labels
+from sabal.data.sources.labels import label_by_table
+from sabal.data.sources.layout import label_by_folder
+from sabal.data.sources.listing import Listing
 from sabal.data.splits import fingerprint, split, units_of
-from sabal.data.images.streaming import Read, stream
 from sabal.errors import ConfigError, SabalError, some, suggest
-from sabal.data.sources.listing import list_folder
+from sabal.problems.kinds import problem_for
+from sabal.records.datasets import SINGLE_LABEL, Skipped
 
 MOST_CLASSES = 10_000
 _MOST_UNREADABLE = 0.05
@@ -27,15 +29,19 @@ _USUAL_SHARE = 0.15
 _HARMLESS_SUFFIXES = {"", ".txt", ".md", ".csv", ".tsv", ".xlsx", ".json", ".xml", ".ini", ".yaml", ".xmp", ".aae"}
 
 
-def pack_own(source: Path, wanted: dict[str, Any], images: Path, scratch: Path, threads: int) -> Contents:
-    """Writes `images`, and returns what goes with it."""
+def pack_own(
+    source: Path, listing: Listing | None, wanted: Packing, images: Path, scratch: Path, threads: int
+) -> Contents:
+    """Writes `images`, and returns what goes with it. A folder comes with its `listing`."""
     findings = Findings()
-    items = _chosen(labelled_items(source, wanted, scratch, findings), wanted["classes"])
+    items = _chosen(labelled_items(source, listing, wanted, scratch, findings), wanted.classes)
     classes_of(items)  # what can be refused without decoding is refused now
-    preparation, survey = stream(items, wanted["size"], images, threads)
+    preparation, survey = stream(items, wanted.size, images, threads)
 
     outcomes = list(zip(items, survey.outcomes, strict=True))
     unreadable = [Skipped(item.file, item.label, why) for item, why in outcomes if isinstance(why, str)]
+    for file, _, why in unreadable:
+        require_opened(file, why, listing.images[file] if listing else None)
     if len(unreadable) > _MOST_UNREADABLE * len(items):
         raise SabalError(
             f"{len(unreadable):,} of its {len(items):,} files cannot be read, which is more than 5%: "
@@ -46,16 +52,16 @@ def pack_own(source: Path, wanted: dict[str, Any], images: Path, scratch: Path, 
     classes = classes_of(items)
     if lost := sorted({file.label for file in unreadable} - set(classes)):
         findings.notes.append(f"Classes with no readable image were left out: {some(lost)}.")
-    numbers = {name: number for number, name in enumerate(classes)}
-    labels = np.array([numbers[item.label] for item in items], np.int64)
+    problem = problem_for(SINGLE_LABEL, classes)
+    labels = problem.targets([item.label for item in items])
     pictures = [read.picture for read in reads]
     duplicates = find_duplicates(np.asarray(np.load(images, mmap_mode="r")), pictures, threads)
     names = [
         read.content if item.group is None else fingerprint(ascii(item.group).encode())
         for item, read in zip(items, reads, strict=True)
     ]
-    units = units_of(names, duplicates, wanted["seed"])
-    splits = _splits(items, units.tolist(), labels, wanted, findings)
+    units = units_of(names, duplicates, wanted.seed)
+    splits = _splits(items, units.tolist(), problem.strata(labels), wanted, findings)
     findings.notes += _thin_classes(classes, labels, splits) + _odd_classes(classes)
     findings.of_duplicates += _torn_pictures(items, pictures)
     return Contents(
@@ -74,12 +80,13 @@ def pack_own(source: Path, wanted: dict[str, Any], images: Path, scratch: Path, 
     )
 
 
-def labelled_items(source: Path, wanted: dict[str, Any], scratch: Path, findings: Findings) -> list[Item]:
+def labelled_items(
+    source: Path, listing: Listing | None, wanted: Packing, scratch: Path, findings: Findings
+) -> list[Item]:
     if source.is_file() and source.suffix.lower() == ".npz":
         items = read_arrays(source, scratch)
     else:
-        if source.is_dir():
-            listing = list_folder(source)
+        if listing:
             places = {name: Location(f"{source}/{name}") for name in listing.images}
         else:
             places, listing = unpack(source, scratch / "members")
@@ -89,10 +96,10 @@ def labelled_items(source: Path, wanted: dict[str, Any], scratch: Path, findings
             raise SabalError(f"{source} holds no images" + (f" that sabal reads; it has {ignored}" if ignored else ""))
         if ignored:
             findings.notes.append(f"Files of other kinds were ignored: {ignored}.")
-        if wanted["labels"]:
-            items = label_by_table(places, wanted["labels"], findings)
+        if wanted.labels:
+            items = label_by_table(places, wanted.labels, findings)
         else:
-            items = label_by_folder(places, listing.folders, bool(wanted["classes"]), findings)
+            items = label_by_folder(places, listing.folders, bool(wanted.classes), findings)
     unify_labels(items, findings)
     return items
 
@@ -126,15 +133,15 @@ def classes_of(items: list[Item]) -> list[str]:
 
 
 def _splits(
-    items: list[Item], units: list[int], labels: NDArray[np.int64], wanted: dict[str, Any], findings: Findings
+    items: list[Item], units: list[int], strata: NDArray[np.int64], wanted: Packing, findings: Findings
 ) -> NDArray[np.uint8]:
     """Given splits are kept, and one that is missing is cut from the training images."""
     splits = np.array([item.split or TRAIN for item in items], np.uint8)
     shares = {}
-    for name, number in (("val", VAL), ("test", TEST)):
-        if number in splits and wanted[name] is not None:
+    for name, number, share in (("val", VAL, wanted.val), ("test", TEST, wanted.test)):
+        if number in splits and share is not None:
             raise ConfigError("split", name, message=f"the source has {name} images of its own; remove this setting")
-        shares[name] = 0 if number in splits else _USUAL_SHARE if wanted[name] is None else wanted[name]
+        shares[name] = 0 if number in splits else _USUAL_SHARE if share is None else share
 
     # An image without a split follows its group or its twin into a given one.
     given = {unit: item.split for unit, item in zip(units, items, strict=True) if item.split}
@@ -142,7 +149,7 @@ def _splits(
         if item.split is None and unit in given:
             splits[row] = given[unit]
     free = [row for row in np.flatnonzero(splits == TRAIN).tolist() if units[row] not in given]
-    splits[free] = split(np.array(units)[free], labels[free].tolist(), **shares)
+    splits[free] = split(np.array(units)[free], strata[free].tolist(), **shares)
 
     if TEST not in splits:
         raise SabalError("it has too few distinct images or groups to set any aside for testing")

@@ -1,18 +1,22 @@
-"""Making any network by its name, and checking that it fits the images and the classes."""
+"""Making any network by its name: a built-in one, a library's or a user's."""
 
 from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
 from typing import Any
 
-import torch
-from torch import Tensor, nn
+from torch import nn
 
+from sabal.config.architectures import ARCHITECTURES, TORCHVISION, shrink_factors
+from sabal.config.settings import Settings, is_own
 from sabal.errors import SabalError
 from sabal.models.networks import library, users_code
+from sabal.models.networks.contract import FAILURES, cannot_be_built, check_contract
 from sabal.models.networks.fast import FastNet
+from sabal.models.networks.pretrained import load_into, loaded_by_timm
 from sabal.models.networks.strong import StrongNet
 from sabal.models.networks.tutorial import TutorialNet
-from sabal.config.architectures import ARCHITECTURES
-from sabal.config.settings import is_own
+from sabal.records.networks import LibraryNetwork
 
 
 def build_network(
@@ -31,37 +35,41 @@ def build_network(
         if not isinstance(network, nn.Module):
             raise SabalError(f"{model} gives a {type(network).__name__}; expected a torch.nn.Module")
     else:
-        network = library.create(model, shape, num_classes, model_args)
-    _try(network, model, shape, num_classes)
+        try:
+            network = library.create(model, shape, num_classes, model_args)
+        except FAILURES as error:
+            raise cannot_be_built(model, shape, error) from None
+    check_contract(network, model, shape, num_classes)
     return network
 
 
-@torch.no_grad()
-def _try(network: nn.Module, model: str, shape: tuple[int, int, int], outputs: int) -> None:
-    """This also gives lazy layers their sizes."""
-    batch = torch.linspace(-1, 1, 2 * shape[0] * shape[1] * shape[2]).view(2, *shape)
-    given = f"for images of {' × '.join(map(str, shape))} (channels × height × width), in a batch of 2"
-    try:
-        result, again, alone = network.eval()(batch), network(batch), network(batch[:1])
-    except (RuntimeError, AssertionError, ValueError, IndexError) as error:
-        raise SabalError(
-            f"{model} fails {given}: {error}\nSet the dataset's size to what the network expects, or size your "
-            "layers from the argument input_shape."
-        ) from None
-    network.train()
-    if not isinstance(result, Tensor) or result.shape != (2, outputs):
-        found = f"shape {tuple(result.shape)}" if isinstance(result, Tensor) else f"a {type(result).__name__}"
-        raise SabalError(
-            f"{model} returns {found} {given}; expected shape (2, {outputs}). Size its last layer from the argument "
-            "num_classes. A single output for two classes needs loss: binary."
-        )
-    if alone.shape != (1, outputs):
-        raise SabalError(f"{model} returns shape {tuple(alone.shape)} for a batch of 1; give squeeze() a dimension")
-    if not torch.allclose(result, again, atol=1e-6, equal_nan=True):
-        raise SabalError(
-            f"{model} gives random answers in evaluation mode. With F.dropout, pass training=self.training."
-        )
-    last = [*network.modules()][-1]
-    is_distribution = outputs > 1 and result.min() >= 0 and torch.allclose(result.sum(1), torch.ones(2), atol=1e-5)
-    if is_distribution or (isinstance(last, nn.Sigmoid) and isinstance(network, nn.Sequential)):
-        raise SabalError(f"{model} returns probabilities; remove its last softmax or sigmoid, which the loss applies")
+def architecture_of(settings: Settings, found: LibraryNetwork | None) -> tuple[str, dict[str, Any]]:
+    """The name and the arguments that build a run's network, with nothing left to look up."""
+    return (
+        (found.architecture, found.arguments | settings.model_args) if found else (settings.model, settings.model_args)
+    )
+
+
+def starting_network(
+    settings: Settings,
+    found: LibraryNetwork | None,
+    shape: library.Shape,
+    outputs: int,
+    code: dict[str, str],
+    weights: Path | None,
+) -> nn.Module:
+    """For images of `shape`, before any are averaged down."""
+    model, arguments = architecture_of(settings, found)
+    down, across = shrink_factors(model, *shape[1:])
+    shape = (shape[0], shape[1] // down, shape[2] // across)
+    if weights and found and not model.startswith(TORCHVISION):
+        try:
+            network = loaded_by_timm(partial(library.create, model, shape, outputs, arguments), model, weights)
+        except FAILURES as error:
+            raise cannot_be_built(model, shape, error) from None
+        check_contract(network, model, shape, outputs)
+        return network
+    network = build_network(model, shape, outputs, code, **arguments)
+    if weights:
+        load_into(network, model, weights)
+    return network

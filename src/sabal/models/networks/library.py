@@ -1,61 +1,94 @@
 """Networks from timm and torchvision, which are imported only when one is used."""
 
+import importlib
 from typing import Any
 
-from torch import nn
+from torch import Tensor, nn
 
+from sabal.config.architectures import HUB, TORCHVISION
 from sabal.errors import ConfigError, suggest
+from sabal.records.networks import LibraryNetwork
 
-_TORCHVISION = "torchvision/"
-
-
-def torchvision_name(model: str) -> str | None:
-    return model.removeprefix(_TORCHVISION) if model.startswith(_TORCHVISION) else None
+CHANNELS = 3  # grey images are repeated
+Shape = tuple[int, int, int]  # channels, height, width
 
 
-def describe(model: str) -> dict[str, Any]:
-    """The `mean` and `std` of the network's input, where its weights are, and whether its size is `fixed`."""
-    if name := torchvision_name(model):
-        import torchvision
-
-        if name not in (names := torchvision.models.list_models(torchvision.models)):
-            raise ConfigError("model", message=f'torchvision has no classifier "{name}"; {suggest(name, names)}')
-        weights = torchvision.models.get_model_weights(name).DEFAULT
-        return {"mean": weights.transforms().mean, "std": weights.transforms().std, "url": weights.url, "fixed": False}
-
-    import timm
-
-    if not timm.is_model(model):
-        raise ConfigError("model", message=f'unknown model "{model}"; {suggest(model, timm.list_models())}')
-    try:
-        config = timm.get_pretrained_cfg(model) or timm.models.PretrainedCfg()
-    except RuntimeError:
-        tagged = timm.list_pretrained(f"{model.partition('.')[0]}.*")
-        raise ConfigError("model", message=f'timm has no weights "{model}"; {suggest(model, tagged)}') from None
-    return {"mean": config.mean, "std": config.std, "repository": config.hf_hub_id, "fixed": config.fixed_input_size}
+def load(model: str) -> None:
+    importlib.import_module("torchvision" if model.startswith(TORCHVISION) else "timm")
 
 
-def create(model: str, input_shape: tuple[int, int, int], outputs: int, arguments: dict[str, Any]) -> nn.Module:
+def describe(model: str) -> LibraryNetwork:
+    if model.startswith(TORCHVISION):
+        transforms = _torchvision_weights(model).transforms()
+        return LibraryNetwork(model, {}, list(transforms.mean), list(transforms.std))
+    name, config = _timm_config(model)
+    return LibraryNetwork(name, {}, list(config.mean), list(config.std))
+
+
+def torchvision_url(model: str) -> str:
+    return str(_torchvision_weights(model).url) if model.startswith(TORCHVISION) else ""
+
+
+def repository(model: str) -> str:
+    """On the Hugging Face hub, where timm has weights for the network."""
+    if model.startswith((HUB, TORCHVISION)):
+        return model.removeprefix(HUB) if model.startswith(HUB) else ""
+    return _timm_config(model)[1].hf_hub_id or ""
+
+
+def create(
+    model: str, shape: Shape, outputs: int, arguments: dict[str, Any], weights: dict[str, Tensor] | None = None
+) -> nn.Module:
+    """timm fits any `weights` to the size of the images, and leaves out a head for another number of classes."""
     network: nn.Module
-    if name := torchvision_name(model):
+    if model.startswith(TORCHVISION):
         import torchvision
 
-        # Their extra outputs are for the training of ImageNet, and their weights expect the input changed.
-        plain = {"aux_logits": False, "transform_input": True, "init_weights": False}
-        arguments = (plain if name in ("googlenet", "inception_v3") else {}) | arguments
+        name = model.removeprefix(TORCHVISION)
+        if name in ("googlenet", "inception_v3"):
+            # Their extra outputs are for the training of ImageNet, and their weights expect the input changed.
+            arguments = {"aux_logits": False, "transform_input": True, "init_weights": False} | arguments
+        elif name.startswith("vit_"):
+            arguments = {"image_size": shape[1]} | arguments
         network = torchvision.models.get_model(name, num_classes=outputs, **arguments)
         return network
 
     import timm
 
-    if describe(model)["fixed"]:
-        arguments = {"img_size": input_shape[1:]} | arguments
+    name, config = _timm_config(model)
+    if config.fixed_input_size:
+        arguments = {"img_size": shape[1:]} | arguments
     # With these given here, a model file's arguments cannot make timm fetch or open anything.
-    fixed: dict[str, Any] = {
-        "pretrained": False,
-        "checkpoint_path": None,
-        "num_classes": outputs,
-        "in_chans": input_shape[0],
-    }
-    network = timm.create_model(model, **arguments | fixed)
+    fixed: dict[str, Any] = {"pretrained": False, "checkpoint_path": None, "num_classes": outputs, "in_chans": shape[0]}
+    if weights:
+        heads = [config.classifier] if isinstance(config.classifier, str) else config.classifier or []
+        sizes = [len(weights[f"{head}.weight"]) for head in heads if f"{head}.weight" in weights]
+        overlay = {"state_dict": weights, "num_classes": next(iter(sizes), 0), "label_offset": 0}
+        fixed |= {"pretrained": True, "pretrained_cfg_overlay": overlay}
+    network = timm.create_model(name, **arguments | fixed)
+    for config_of_network in ("pretrained_cfg", "default_cfg"):  # which would keep a second copy of the weights
+        getattr(network, config_of_network, {}).pop("state_dict", None)
     return network
+
+
+def _torchvision_weights(model: str) -> Any:
+    import torchvision
+
+    name, names = model.removeprefix(TORCHVISION), torchvision.models.list_models(torchvision.models)
+    if name not in names:
+        raise ConfigError("model", message=f'torchvision has no classifier "{name}"; {suggest(name, names)}')
+    return torchvision.models.get_model_weights(name).DEFAULT
+
+
+def _timm_config(model: str) -> tuple[str, Any]:
+    """The name that an old one now stands for, and what timm knows of its weights."""
+    import timm
+
+    name = timm.models.get_deprecated_models().get(model) or model
+    if not timm.is_model(name):
+        raise ConfigError("model", message=f'unknown model "{model}"; {suggest(model, timm.list_models())}')
+    try:
+        return name, timm.get_pretrained_cfg(name) or timm.models.PretrainedCfg()
+    except RuntimeError:
+        tagged = timm.list_pretrained(f"{name.partition('.')[0]}.*")
+        raise ConfigError("model", message=f'timm has no weights "{model}"; {suggest(model, tagged)}') from None

@@ -1,46 +1,66 @@
-"""Loading starting weights into a network."""
+"""A network with starting weights: all of them but a head for another number of classes."""
 
+from collections import OrderedDict
+from collections.abc import Callable
 from pathlib import Path
 
-import safetensors
 import safetensors.torch
+import torch
 from torch import Tensor, nn
 
+from sabal.config.architectures import TORCHVISION
 from sabal.errors import SabalError
+from sabal.models.weights import set_weights
+
+Weights = dict[str, Tensor]
 
 
-def load_starting_weights(network: nn.Module, model: str, file: Path) -> None:
-    """All of them but the head's, which stays as it is if the file's is for another number of classes."""
-    if not file.exists():
-        raise SabalError(f"{file} is missing, perhaps after a purge; run again to restore it")
+def loaded_by_timm(build: Callable[[Weights | None], nn.Module], model: str, file: Path) -> nn.Module:
+    """timm passes over a weight that the file lacks. Such a one is still as it would be without the file."""
+    found, before = safetensors.torch.load_file(file), torch.get_rng_state()
+    try:
+        network = build(dict(found))
+    except (RuntimeError, KeyError) as error:
+        build(None)  # raises if the fault is not the weights'
+        lines = str(error).strip().splitlines()
+        raise SabalError(f"the weights do not fit {model} at this image size: {lines[-1].strip()[:300]}") from None
+    own = dict(network.named_parameters())
+    if absent := sorted(own.keys() - found.keys() - _head_names(network, network.state_dict()), key=list(own).index):
+        with torch.random.fork_rng([]):
+            torch.set_rng_state(before)
+            untouched = dict(build(None).named_parameters())
+        _refuse(model, [f"{name} is missing" for name in absent if torch.equal(own[name], untouched[name])])
+    return network
+
+
+def load_into(network: nn.Module, model: str, file: Path) -> None:
     found, own = safetensors.torch.load_file(file), network.state_dict()
-    if "pos_embed" in found and "pos_embed" in own and found["pos_embed"].shape != own["pos_embed"].shape:
-        found["pos_embed"] = _resized_positions(found["pos_embed"], own["pos_embed"], network)
+    positions = "encoder.pos_embedding"
+    if model.startswith(f"{TORCHVISION}vit_") and positions in found and found[positions].shape != own[positions].shape:
+        from torchvision.models.vision_transformer import interpolate_embeddings
+
+        found = interpolate_embeddings(network.image_size, network.patch_size, OrderedDict(found))
     head = _head_names(network, own)
     unfit = [name for name, value in own.items() if name not in found or found[name].shape != value.shape]
-    if wrong := [name for name in unfit if name not in head and not name.endswith("num_batches_tracked")]:
-        name = wrong[0]
-        problem = (
-            f"is {tuple(found[name].shape)} there, not {tuple(own[name].shape)}" if name in found else "is missing"
-        )
-        raise SabalError(f"the weights do not fit {model} at this image size: {name} {problem} ({len(wrong)} in all)")
+    problems = [
+        f"{name} is {tuple(found[name].shape)} there, not {tuple(own[name].shape)}"
+        if name in found
+        else f"{name} is missing"
+        for name in unfit
+        if name not in head and not name.endswith("num_batches_tracked")
+    ]
+    _refuse(model, problems)
     kept = set(unfit) | (head if head & set(unfit) else set())
-    network.load_state_dict(own | {name: found[name] for name in own if name not in kept})
+    set_weights(network, own | {name: found[name] for name in own if name not in kept})
 
 
-def _head_names(network: nn.Module, weights: dict[str, Tensor]) -> set[str]:
+def _refuse(model: str, problems: list[str]) -> None:
+    if problems:
+        raise SabalError(f"the weights do not fit {model} at this image size: {problems[0]} ({len(problems)} in all)")
+
+
+def _head_names(network: nn.Module, weights: Weights) -> set[str]:
     """timm names its heads. In any other network it is the last layer that has a matrix."""
     layers = getattr(network, "pretrained_cfg", {}).get("classifier")
     layers = layers or [name for name, value in weights.items() if value.ndim > 1][-1].rpartition(".")[0]
     return {name for name in weights if name.rpartition(".")[0] in ([layers] if isinstance(layers, str) else layers)}
-
-
-def _resized_positions(found: Tensor, wanted: Tensor, network: nn.Module) -> Tensor:
-    """A vision transformer's, for another number of patches."""
-    from timm.layers.pos_embed import resample_abs_pos_embed
-
-    grid = getattr(getattr(network, "patch_embed", None), "grid_size", None)
-    if grid is None or found.ndim != 3 or found.shape[2] != wanted.shape[2]:
-        return found
-    resized: Tensor = resample_abs_pos_embed(found, list(grid), num_prefix_tokens=wanted.shape[1] - grid[0] * grid[1])
-    return resized

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from sabal.models.networks.layers import resizing
 from sabal.config.architectures import SMALLEST_SIDE
+from sabal.models.networks.layers import resizing
 
 _PATCH = 2
 

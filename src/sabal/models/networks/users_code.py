@@ -6,7 +6,8 @@ import inspect
 import shutil
 import sys
 import tempfile
-from contextlib import chdir, redirect_stdout, suppress
+from collections.abc import Iterator
+from contextlib import chdir, contextmanager, redirect_stdout, suppress
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -15,21 +16,45 @@ import torch
 
 from sabal.errors import OWN_CODE_FOLDER, SabalError, suggest
 from sabal.files import key_of
+from sabal.models.networks.outside_imports import outside_files
+
+# What the last model and the last loss brought into this process, which the next must not take for its own.
+_added_paths: dict[str, list[str]] = {}
+_added_modules: set[str] = set()
 
 
 def construct(
     reference: str, sources: dict[str, str], offered: dict[str, Any], given: dict[str, Any], role: str
 ) -> Any:
     """Calls file.py:Name with the user's arguments, and with those of `offered` that it names."""
-    file, _, name = reference.rpartition(":")
-    folder, seed = _scratch() / key_of(sources), torch.initial_seed()
+    seed = torch.initial_seed()
+    with _running(reference, sources, role) as members:
+        made = _call(reference, members.get(reference.rpartition(":")[2]), members, offered, given, role)
+    if torch.initial_seed() != seed:
+        raise SabalError(f"{reference} calls torch.manual_seed, which would make every seed's run alike; remove that")
+    return made
+
+
+def load(reference: str, sources: dict[str, str], role: str) -> None:
+    """Only imports the file."""
+    with _running(reference, sources, role):
+        pass
+
+
+@contextmanager
+def _running(reference: str, sources: dict[str, str], role: str) -> Iterator[dict[str, Any]]:
+    """Yields what the file defines. Whatever else it does must not touch the user's files, output or seed."""
+    file, folder = reference.rpartition(":")[0], _scratch() / key_of(sources)
     folder.mkdir(exist_ok=True)
-    # Whatever else the file does as it is imported must not touch the user's files, their output or the run's seed.
+    sys.path[:] = [entry for entry in sys.path if entry not in _added_paths.get(role, ())]
+    while _added_modules:
+        sys.modules.pop(_added_modules.pop(), None)
+    paths, modules = list(sys.path), dict(sys.modules)
     with chdir(folder), redirect_stdout(sys.stderr):
         try:
             with torch.random.fork_rng([]):
                 members = vars(_import(folder, file, sources))
-            made = _call(reference, members.get(name), members, offered, given, role)
+            yield members
         except SystemExit:
             raise SabalError(f'{file} exits when imported; put its script under if __name__ == "__main__":') from None
         except FileNotFoundError as error:
@@ -38,9 +63,9 @@ def construct(
         except ImportError as error:
             advice = "It can import installed packages, and files in its folder as in `from layers import Block`"
             raise SabalError(f"{file}: {error}. {advice}") from None
-    if torch.initial_seed() != seed:
-        raise SabalError(f"{reference} calls torch.manual_seed, which would make every seed's run alike; remove that")
-    return made
+        finally:
+            _added_paths[role] = [entry for entry in sys.path if entry not in paths]
+            _added_modules.update(outside_files(modules))
 
 
 def _call(

@@ -7,14 +7,15 @@ import sys
 import tempfile
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor, wait
+from dataclasses import replace
 from pathlib import Path
 
 from sabal.errors import Interrupted, SabalError
 from sabal.files import write_json
-from sabal.runtime.jobs import Task
 from sabal.progress import log
+from sabal.records.seals import sound
+from sabal.records.work import Allotment, Train
 from sabal.signals import Requests
-from sabal.records.folders import RunFolder
 
 _LOOPBACK = "lo0" if sys.platform == "darwin" else "lo"
 # The ranks meet through files and talk over loopback, so no port is open to other machines.
@@ -25,11 +26,12 @@ _ENVIRONMENT = {
 }
 
 
-def launch(task: Task, threads: int, requests: Requests) -> None:
-    ranks = task["ranks"]
+def launch(work: Train, allotment: Allotment, requests: Requests) -> None:
+    ranks = allotment.ranks
     with tempfile.TemporaryDirectory(prefix="sabal-ranks-") as scratch, ThreadPoolExecutor(1) as reader:
         folder = Path(scratch)
-        write_json(folder / "task.json", task | {"threads": max(1, threads // ranks)})
+        write_json(folder / "work.json", work)
+        write_json(folder / "allotment.json", replace(allotment, threads=max(1, allotment.threads // ranks)))
         command = [sys.executable, "-s", "-m", "torch.distributed.run", "--nnodes=1", f"--nproc-per-node={ranks}"]
         command += ["--rdzv-backend=c10d", "--rdzv-conf=store_type=file", f"--rdzv-endpoint={folder / 'agent'}"]
         command += ["--local-addr=127.0.0.1", f"--log-dir={folder}", "--module", "sabal.stages.train_one_rank", scratch]
@@ -50,7 +52,7 @@ def launch(task: Task, threads: int, requests: Requests) -> None:
                 if requests.stop and not told:
                     told = True
                     process.terminate()
-        if RunFolder(Path(task["run"])).model.exists():
+        if sound(work.output):
             return
         if (folder / "error").exists() and not requests.stop:
             raise SabalError((folder / "error").read_text("utf-8"))

@@ -1,0 +1,102 @@
+"""How each problem is learnt: the network's outputs, the loss, and what counts as right within a step."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from sabal.config.settings import Settings
+from sabal.records.datasets import SINGLE_LABEL
+
+
+class Objective(ABC):
+    """`outputs` are a network's own, N × `width`."""
+
+    @abstractmethod
+    def width(self, settings: Settings, classes: int) -> int: ...
+
+    @abstractmethod
+    def weights(self, settings: Settings, classes: Sequence[str], targets: NDArray[np.int64]) -> Tensor | None:
+        """Of each class in the loss, if they differ."""
+
+    @abstractmethod
+    def criterion(self, settings: Settings, weight: Tensor | None) -> nn.Module: ...
+
+    @abstractmethod
+    def hits(self, outputs: Tensor, targets: Tensor) -> Tensor:
+        """For each image, whether its answer is right."""
+
+    @abstractmethod
+    def probabilities(self, outputs: Tensor) -> Tensor: ...
+
+    @abstractmethod
+    def lead(self, probabilities: Tensor) -> Tensor:
+        """For each image, how far its answer is from being another."""
+
+    @abstractmethod
+    def evidence(self, outputs: Tensor, answer: int, target: int) -> Tensor:
+        """For each image, how much speaks for a wrong answer and against the label."""
+
+
+class SingleLabelObjective(Objective):
+    def width(self, settings: Settings, classes: int) -> int:
+        return 1 if settings.loss == "binary" else classes
+
+    def weights(self, settings: Settings, classes: Sequence[str], targets: NDArray[np.int64]) -> Tensor | None:
+        if not (given := settings.class_weights):
+            return None
+        counts = np.bincount(targets, minlength=len(classes))
+        weights = np.array([given.get(name, 1) for name in classes]) if isinstance(given, dict) else 1 / counts.clip(1)
+        return torch.tensor(weights * counts.sum() / (weights @ counts), dtype=torch.float32)  # a mean of 1
+
+    def criterion(self, settings: Settings, weight: Tensor | None) -> nn.Module:
+        return CrossEntropy(settings, weight)
+
+    def hits(self, outputs: Tensor, targets: Tensor) -> Tensor:
+        return _class_scores(outputs).argmax(1) == targets
+
+    def probabilities(self, outputs: Tensor) -> Tensor:
+        return _class_scores(outputs).softmax(1)
+
+    def lead(self, probabilities: Tensor) -> Tensor:
+        best, second = probabilities.topk(2).values.unbind(1)
+        return best - second
+
+    def evidence(self, outputs: Tensor, answer: int, target: int) -> Tensor:
+        scores = _class_scores(outputs)
+        return scores[:, answer] - scores[:, target]
+
+
+class CrossEntropy(nn.Module):
+    """Over the scores [0, z] of a network with one output, this is binary cross-entropy."""
+
+    weight: Tensor | None
+
+    def __init__(self, settings: Settings, weight: Tensor | None) -> None:
+        super().__init__()
+        self._softmax, self._smoothing = settings.softmax, settings.label_smoothing
+        self.register_buffer("weight", weight)
+
+    def forward(self, outputs: Tensor, labels: Tensor) -> Tensor:
+        # The extra softmax of some tutorials belongs to the loss, so no reported probability goes through two.
+        scores = outputs.softmax(1) if self._softmax else _class_scores(outputs)
+        if self.weight is None:
+            return nn.functional.cross_entropy(scores, labels, label_smoothing=self._smoothing)
+        # By the image's own class alone. torch's `weight` would also smooth every label towards the rare classes.
+        losses = nn.functional.cross_entropy(scores, labels, label_smoothing=self._smoothing, reduction="none")
+        return (losses * self.weight[labels]).mean()
+
+
+def _class_scores(outputs: Tensor) -> Tensor:
+    """A single logit z becomes [0, z], whose softmax is the sigmoid of z."""
+    return nn.functional.pad(outputs, (1, 0)) if outputs.shape[1] == 1 else outputs
+
+
+_OBJECTIVES: dict[str, Objective] = {SINGLE_LABEL: SingleLabelObjective()}
+
+
+def objective_for(task: str) -> Objective:
+    return _OBJECTIVES[task]
