@@ -163,7 +163,7 @@ def test_job_whose_folder_was_swapped_stores_nothing_under_the_first_ones_name(h
 def test_image_whose_drive_was_away_is_not_left_out_for_good(here):
     write(here / "drive", ["a/linked.png"])
     (here / "photos/a/linked.png").symlink_to(here / "drive/a/linked.png")
-    run_here(here, PHOTOS, queueing=before("preprocess", lambda: Path("drive").rename("away")))
+    run_here(here, PHOTOS, succeeds=False, queueing=before("preprocess", lambda: Path("drive").rename("away")))
     Path("away").rename("drive")
     manifest = read_csv(here / run_here(here).summary()[0]["data_dir"] / "manifest.csv")
     assert len(manifest) == 21 and "skipped" not in {row["split"] for row in manifest}

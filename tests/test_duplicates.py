@@ -80,7 +80,8 @@ def test_neighbours_are_mostly_the_exact_ones(count, share):
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="names kernels of that processor")
 def test_search_is_the_same_with_another_processors_arithmetic():
     script = (
-        "import zlib, numpy as np; from sources import photographs; from sabal.data.duplicates import likeness, neighbours\n"
+        "import zlib, numpy as np; from sources import photographs\n"
+        "from sabal.data.duplicates import likeness, neighbours\n"
         "images, rows = photographs(5000), np.arange(5000)\n"
         "found, distances = neighbours.nearest(likeness.signatures(images, rows), 12)\n"
         "alike = likeness.correlations(images, rows, found[:, 0])\n"

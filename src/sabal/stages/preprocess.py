@@ -9,9 +9,9 @@ from sabal.data.packed import SPLITS
 from sabal.data.packing import Contents, move_into_place
 from sabal.data.sources.built_in import pack_built_in
 from sabal.data.sources.items import left_out
-from sabal.data.sources.listing import SourceSurvey, survey_source, wait_until_edits_show
+from sabal.data.sources.listing import NO_FILE, SourceSurvey, survey_source, wait_until_edits_show
 from sabal.data.sources.users_images import pack_own
-from sabal.errors import InputChanged, some
+from sabal.errors import InputChanged, SabalError, some
 from sabal.files import write_json
 from sabal.progress import log
 from sabal.records.work import Allotment, Preprocess
@@ -46,5 +46,6 @@ def _survey(work: Preprocess) -> SourceSurvey:
     table = Path(work.packing.labels.file) if work.packing.labels else None
     survey = survey_source(None if work.is_downloaded else work.source, table)
     if survey.state != work.source_state:
-        raise InputChanged("its files changed after the study was planned, and nothing was stored; run again")
+        kind = SabalError if NO_FILE in survey.stamps else InputChanged  # a drive may be away, and is worth waiting for
+        raise kind("its files changed or went away after the study was planned, and nothing was stored; run again")
     return survey
