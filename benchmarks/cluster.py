@@ -1,8 +1,11 @@
 """The default study on the tests' cluster: sabal's profile beside the Slurm plugin's default polling.
 
+Then a study of twenty jobs or more, for a user who may have two in Slurm at a time.
+
 python benchmarks/cluster.py IMAGE.sif        (needs root, Slurm and Apptainer)
 """
 
+import json
 import os
 import re
 import shutil
@@ -13,7 +16,22 @@ from pathlib import Path
 from harness import PROJECT, SNAKEMAKE, timed, verdict
 
 sys.path.append(str(PROJECT / "tests"))
-from local_cluster import local_cluster
+from local_cluster import Cluster, local_cluster
+
+OTHERS = ("Coat", "Dress", "Pullover", "Sandal", "Shirt", "Sneaker", "Trouser")
+
+
+def jobs_under_a_limit(study: Path, cluster: Cluster) -> int:
+    """The number that completed."""
+    datasets = {f"d{n}": {"source": "fashion-sample", "classes": ["Bag", name]} for n, name in enumerate(OTHERS)}
+    config = {"datasets": datasets, "experiments": {"e": {"recipe": "mlp", "epochs": 1}}}
+    study.mkdir()
+    (study / "config.yaml").write_text(json.dumps(config))
+    with cluster.limiting(study, jobs=2):
+        seconds = timed(*SNAKEMAKE[:3], "--profile", PROJECT / "slurm", "--directory", study)
+    states = [job["JobState"] for job in cluster.jobs(study)]
+    print(f"under a limit of two: {seconds:.0f} s in {len(states)} jobs", flush=True)
+    return states.count("COMPLETED")
 
 
 def main(folder: Path, image: Path) -> None:
@@ -33,8 +51,12 @@ def main(folder: Path, image: Path) -> None:
             (study / "slurm/config.yaml").write_text(profile)
             seconds[name] = timed(*SNAKEMAKE[:3], "--profile", study / "slurm", "--directory", study)
             print(f"{name}: {seconds[name]:.0f} s in {len(cluster.jobs(study))} jobs", flush=True)
+        completed = jobs_under_a_limit(folder / "limited", cluster)
     ratio = seconds["defaults"] / seconds["sabal"]
-    verdict((f"at least twice as fast as the plugin's defaults: {ratio:.2f}", ratio >= 2))
+    verdict(
+        (f"at least twice as fast as the plugin's defaults: {ratio:.2f}", ratio >= 2),
+        (f"twenty jobs under a limit of two: {completed}", completed >= 20),
+    )
 
 
 if __name__ == "__main__":

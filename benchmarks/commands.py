@@ -77,11 +77,16 @@ def main(scratch: Path, leaves: Path | None) -> None:
     helping = usual("--help", cwd=sample)
     configure(sample, {"source": "fashion-sample"}, epoch=1)
     refusing = usual("run", cwd=sample)
-    planning = {}
+    planning, rates = {}, [n / 100_000 for n in range(1, 1001)]
     for count in (1, 1000):
-        configure(sample, {"source": "fashion-sample"}, grid={"lr": [n / 1000 for n in range(1, count + 1)]})
+        configure(sample, {"source": "fashion-sample"}, grid={"lr": rates[:count]})
         timed(SABAL, "run", "--dry-run", cwd=sample)
         planning[count] = usual("run", "--dry-run", cwd=sample)
+    configure(
+        sample, {"source": "fashion-sample", "classes": ["Bag", "Coat"]}, recipe="mlp", epochs=0.1, grid={"lr": rates}
+    )
+    timed(SABAL, "run", cwd=sample)
+    showing = usual("status", cwd=sample)
     if leaves:
         whole_study(scratch / "sample × 10", tenfold_arrays(sample), picture)
         whole_study(scratch / "cifar10", "cifar10", picture)
@@ -91,6 +96,7 @@ def main(scratch: Path, leaves: Path | None) -> None:
             shutil.rmtree(scratch / "photos")
     verdict(
         (f"--help in under 0.3 s: {helping:.2f} s", helping < 0.3),
+        (f"status of 1,000 runs in under 1 s: {showing:.2f} s", showing < 1),
         (f"a config's mistake in under 2 s: {refusing:.2f} s", refusing < 2),
         (
             f"1,000 runs planned in under 15 s: {planning[1000]:.1f} s, and one in {planning[1]:.1f} s",

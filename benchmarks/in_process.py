@@ -72,7 +72,7 @@ def run_study(
         controller = Controller(Study.load(Path("config.yaml"), overrides or {}), False, False, False, cores=1)
         with controller.lock:
             for number in count():
-                perform((planned := controller.round(number)).jobs)
-                if planned.report:
+                if not (planned := controller.round(number)).wait:
                     break
+                perform([planned.wait])
         return Outcome(publish(planned.report), seconds)

@@ -9,9 +9,9 @@ from sabal.signals import Requests
 
 if __name__ == "__main__":
     requests = Requests()
-    requests.listen()  # before torch's import, which can outlast a warning
+    requests.listen()  # before torch's import, which a signal must not cut short
 
     with for_good():
         from sabal.stages.train import progress_of, train
 
-    run_job(__doc__, Train, partial(train, requests=requests), progress_of)
+    run_job(__doc__, Train, partial(train, requests=requests), progress_of, requests)

@@ -18,7 +18,7 @@ jobs: 50  # queued or running at once
 executor: slurm
 software-deployment-method: apptainer
 apptainer-args: --nv
-slurm-status-command: squeue  # with sacct, the controller misses cancelled jobs
+slurm-status-command: squeue
 slurm-init-seconds-before-status-checks: 10
 seconds-between-status-checks: 10
 latency-wait: 60

@@ -11,7 +11,10 @@
 #SBATCH --ntasks=1
 #SBATCH --cpus-per-task=1
 #SBATCH --mem=2G
-# Shortly before the limit this acts as Ctrl-C does: the jobs save their progress and stop.
-#SBATCH --signal=B:INT@120
+#SBATCH --requeue
+#SBATCH --open-mode=append
+# On this warning the controller submits a successor, which takes its jobs over.
+#SBATCH --signal=B:USR1@180
 
+trap '' USR1 # until it is ready for one
 exec sabal run --profile slurm "$@"

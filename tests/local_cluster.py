@@ -1,6 +1,7 @@
 """A real Slurm cluster on loopback, whose GPUs are make-believe: Slurm hands them out, and CUDA finds none."""
 
 import os
+import shlex
 import shutil
 import socket
 import stat
@@ -10,9 +11,19 @@ import time
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from sabal.files import replacing
+
 TOOLS = ("slurmctld", "slurmd", "munged", "mungekey", "sbatch", "apptainer")
 CLIENTS = ("sbatch", "srun", "squeue", "scancel", "scontrol", "sinfo")
 NODES = {"n1": ("a100", 2), "n2": ("h100", 1)}
+PROFILE = ("--profile", "slurm")
+HASTE = (*PROFILE, "--seconds-between-status-checks", "2", "--slurm-init-seconds-before-status-checks", "2")
+# Slurm's own words. Real limits on submitted jobs need an accounting database.
+TIMED_OUT = "error: Socket timed out on send/recv operation"
+OVER_THE_LIMIT = (
+    "sbatch: error: QOSMaxSubmitJobPerUserLimit\nsbatch: error: Batch job submission failed: "
+    "Job violates accounting/QOS policy (job submit limit, user's size and/or time limits)"
+)
 
 
 def missing():
@@ -37,6 +48,37 @@ class Cluster:
     def ask(self, client, *arguments):
         command = [self.folder / "bin" / client, *arguments]
         return subprocess.run(command, capture_output=True, text=True, timeout=60, check=False).stdout
+
+    def preempt(self, job):
+        """As the node's owner would, with a job of their own."""
+        self.ask("sbatch", "-p", "owner", "-w", job["NodeList"], "--exclusive", "-o", os.devnull, "--wrap", "true")
+
+    @contextmanager
+    def misbehaving(self, client, study, script):
+        """Meanwhile, a client that is called in the study's folder first runs `script`, where $real is the client."""
+        hook = study / f".{client}-hook"
+        with replacing(hook) as partial:
+            partial.write_text(script)
+        try:
+            yield
+        finally:
+            hook.unlink()
+
+    def refusing(self, client, study, words):
+        return self.misbehaving(client, study, f"echo {shlex.quote(words)} >&2; exit 1")
+
+    def limiting(self, study, jobs):
+        count = f'$({shutil.which("squeue")} --noheader --format=%Z | grep -cxF "$PWD")'
+        refuse = f"echo {shlex.quote(OVER_THE_LIMIT)} >&2; exit 1"
+        script = f'case "$*" in *--wrap*) if [ {count} -ge {jobs} ]; then {refuse}; fi; esac'
+        return self.misbehaving("sbatch", study, script)
+
+    def forgetting(self, study):
+        """As with a MinJobAge shorter than the time between two questions."""
+        return self.misbehaving("squeue", study, 'exec $real "$@" --states=PENDING,RUNNING,COMPLETING')
+
+    def live_jobs(self, study, rule=None):
+        return [job for job in self.jobs(study, rule) if job["JobState"] in ("PENDING", "RUNNING")]
 
     def jobs(self, study, rule=None):
         """What Slurm knows of a study's jobs, oldest first."""
@@ -102,6 +144,8 @@ def _configure(folder):
         "GresTypes": "gpu",
         "SchedulerParameters": "sched_interval=1,sched_min_interval=0,batch_sched_delay=0",
         "MinJobAge": 3600,
+        "PreemptType": "preempt/partition_prio",
+        "PreemptMode": "CANCEL",
     }
     lines = [f"{name}={value}" for name, value in settings.items()]
     cards = []
@@ -115,12 +159,29 @@ def _configure(folder):
             os.mknod(device, stat.S_IFCHR | 0o600, Path(os.devnull).stat().st_rdev)
             cards.append(f"NodeName={node} Name=gpu Type={model} File={device}")
     lines.append(f"PartitionName=work1 Nodes={','.join(NODES)} Default=YES MaxTime=3-00:00:00")
+    lines.append(f"PartitionName=owner Nodes={','.join(NODES)} PriorityTier=10")
     (folder / "slurm.conf").write_text("\n".join(lines) + "\n")
     (folder / "gres.conf").write_text("\n".join(cards) + "\n")
 
     # Snakemake's Slurm plugins drop SLURM_CONF from the environment, so each client sets it for itself.
     (folder / "bin").mkdir()
     for client in CLIENTS:
-        script = folder / "bin" / client
-        script.write_text(f'#!/bin/sh\nexport SLURM_CONF={folder}/slurm.conf\nexec {shutil.which(client)} "$@"\n')
-        script.chmod(0o755)
+        _write_program(
+            folder / "bin" / client,
+            f"export SLURM_CONF={folder}/slurm.conf; real={shutil.which(client)}",
+            f'[ "$1" = --version ] || eval "$(cat .{client}-hook 2>/dev/null)"',
+            'exec $real "$@"',
+        )
+    # Root would get a kernel mount. This serves the image through FUSE, from a process that Slurm's signals reach.
+    _write_program(
+        folder / "bin/apptainer",
+        'for word; do shift; set -- "$@" "$word"',
+        '  if [ "$word" = exec ] && [ -z "$done" ]; then done=1; set -- "$@" --userns; fi',
+        "done",
+        f'exec {shutil.which("apptainer")} "$@"',
+    )
+
+
+def _write_program(file, *lines):
+    file.write_text("\n".join(["#!/bin/sh", *lines, ""]))
+    file.chmod(0o755)

@@ -68,8 +68,10 @@ class Running:
 
     def finish(self, succeeds=True):
         assert (self.process.wait(1200) == 0) == succeeds
-        self.output.seek(0)
-        return self.output.read()
+        return self.said()
+
+    def said(self):
+        return os.pread(self.output.fileno(), 10**8, 0).decode()
 
 
 class StudyFolder:
@@ -100,7 +102,15 @@ class StudyFolder:
         command = [sys.executable, "-m", "snakemake", *(arguments or ("--cores", "1"))]
         with tempfile.TemporaryFile("w+") as output:
             process = subprocess.Popen(
-                command, cwd=self.path, env=self.variables(), stdout=output, stderr=output, process_group=0
+                command,
+                cwd=self.path,
+                env=self.variables(),
+                stdout=output,
+                stderr=output,
+                process_group=0,
+                preexec_fn=lambda: signal.signal(
+                    signal.SIGINT, signal.SIG_DFL
+                ),  # which a shell ignores for its background jobs
             )
             try:
                 yield Running(process, output)

@@ -136,11 +136,11 @@ def test_file_with_one_wrong_byte_is_made_again(here, pattern, stages):
     assert any(here.glob("results/runs/*/model.before-*")) == pattern.endswith("safetensors")
 
 
-def test_purge_while_the_study_runs_says_to_run_again(here, capsys):
-    purge = before("train", lambda: next(here.glob("cache/data/*/labels.npy")).unlink())
-    run_here(here, PHOTOS, succeeds=False, queueing=purge)
-    assert "perhaps after a purge; run again" in capsys.readouterr().err
-    assert run_here(here).weights()
+def test_what_is_purged_while_the_study_runs_is_made_again(here, capsys):
+    victims = ["cache/data/*/labels.npy"]
+    purge = before("train", lambda: victims and next(here.glob(victims.pop())).unlink())
+    assert run_here(here, PHOTOS, queueing=purge).weights()
+    assert "Planning again" in capsys.readouterr().err
 
 
 def test_job_whose_folder_was_swapped_stores_nothing_under_the_first_ones_name(here):

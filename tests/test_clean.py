@@ -14,7 +14,7 @@ from sabal.project import PROJECT
 from sabal.records.evaluations import Evaluation
 from sabal.records.runs import RunRecord
 from sabal.records.storage import read_record
-from sabal.runtime.job_files import lock_study
+from sabal.runtime.study_lock import lock_study
 
 ONE = "datasets: {d: {source: photos}}\nexperiments:\n  e: {recipe: mlp, epochs: 1}\n"
 CONFIG = """\

@@ -1,4 +1,4 @@
-"""Faults end in recovery or in a message that says what to do. Those that need Slurm are in test_cluster.py."""
+"""Faults end in recovery or in a message that says what to do. Those that need Slurm are in cluster/."""
 
 import os
 import re
@@ -18,6 +18,7 @@ from runs import pack, start, train, work_for
 from sources import named, write
 from studies import require, run_here
 
+from sabal import locks
 from sabal.errors import SabalError
 from sabal.files import wait_for, write_json
 from sabal.locks import acquire
@@ -144,7 +145,7 @@ def test_requeued_twin_waits_for_the_first_and_trains_nothing_twice(tmp_path):
 
 def test_twin_that_does_not_end_is_named(tmp_path, monkeypatch):
     monkeypatch.setattr(stage, "_SECONDS_FOR_TWIN", 0)
-    monkeypatch.setenv("SLURM_JOB_ID", "4711")
+    monkeypatch.setattr(locks, "_JOB", "4711")
     with acquire(tmp_path / "run/.lock"), pytest.raises(SabalError, match="already being trained by Slurm job 4711"):
         train(work_for(tmp_path / "run", pack(tmp_path), "mlp"))
 

@@ -111,7 +111,7 @@ def test_class_subset_keeps_each_image_with_its_label(finished_original):
 def test_partly_purged_dataset_is_refused_and_packing_mends_it(tmp_path):
     folder = pack(tmp_path).folder
     (folder / "labels.npy").unlink()
-    with pytest.raises(SabalError, match="run again"):
+    with pytest.raises(SabalError, match="perhaps after a purge"):
         Dataset.open(folder)
     assert pack(tmp_path).folder == folder and list(tmp_path.iterdir()) == [folder]
 

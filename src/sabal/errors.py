@@ -27,6 +27,10 @@ class InputChanged(SabalError):
     """A job found other files than those that it was planned for, and has stored nothing."""
 
 
+class Purged(SabalError):
+    """A job found that a file of the cache is missing or damaged."""
+
+
 class Diverged(SabalError):
     """The loss or the weights stopped being finite."""
 

@@ -7,8 +7,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from tqdm import tqdm
-
 log = logging.getLogger("sabal")
 _SECONDS_BETWEEN_LINES = 30
 
@@ -18,6 +16,13 @@ def log_to_terminal() -> None:
     log.handlers[0].setLevel(logging.INFO)
     log.setLevel(logging.DEBUG)
     log.propagate = False
+
+
+def say(line: str) -> None:
+    """For the controller, whose logger is Snakemake's. Its terminal may have gone."""
+    with suppress(OSError):
+        sys.stderr.write(f"{line}\n")
+        sys.stderr.flush()
 
 
 @contextmanager
@@ -41,6 +46,8 @@ def logging_to(path: Path, subject: str | None = None) -> Iterator[None]:
 def progress(title: str, total: int | None, unit: str, done: int = 0) -> Iterator[Callable[[int], object]]:
     """Yields a function to call with each amount of work done."""
     if sys.stderr.isatty():
+        from tqdm import tqdm
+
         with tqdm(desc=title, total=total, initial=done, unit=unit, unit_scale=unit == "B", leave=False) as bar:
             yield bar.update
         return

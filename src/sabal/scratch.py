@@ -9,9 +9,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from sabal.files import key_of, sync
+from sabal.locks import acquire, holder_of, remove_lock
 
 _PREFIX = ".partial-"
 _IDLE_SECONDS = 6 * 3600  # for another machine's folder, since a lock may not reach across nodes
@@ -24,7 +23,7 @@ def scratch_folder(parent: Path) -> Iterator[Path]:
         remove(folder)
     folder = parent / f"{_own_prefix()}{secrets.token_hex(4)}"
     try:
-        with FileLock(_lock_of(folder)):
+        with acquire(_lock_of(folder)):
             folder.mkdir()
             yield folder
     finally:
@@ -43,17 +42,17 @@ def replacing_large(path: Path) -> Iterator[Path]:
 def abandoned(parent: Path) -> list[Path]:
     found = []
     for folder in parent.glob(f"{_PREFIX}*/"):
-        with suppress(Timeout, OSError):  # it is in use, has just gone, or is another user's
+        with suppress(OSError):  # it has just gone, or is another user's
             last_write = max(path.lstat().st_mtime for path in (folder, *folder.rglob("*")))
-            if folder.name.startswith(_own_prefix()) or time.time() - last_write > _IDLE_SECONDS:
-                with FileLock(_lock_of(folder), timeout=0):
-                    found.append(folder)
+            can_be_judged = folder.name.startswith(_own_prefix()) or time.time() - last_write > _IDLE_SECONDS
+            if can_be_judged and not holder_of(_lock_of(folder)):
+                found.append(folder)
     return found
 
 
 def remove(folder: Path) -> None:
     shutil.rmtree(folder, ignore_errors=True)  # on NFS, a file that is still mapped cannot go yet
-    _lock_of(folder).unlink(missing_ok=True)
+    remove_lock(_lock_of(folder))
 
 
 def _own_prefix() -> str:

@@ -1,8 +1,13 @@
 """Requests from outside a job."""
 
+import os
 import signal
+import threading
+import time
 from dataclasses import dataclass
 from types import FrameType
+
+_LEAST_MARGIN, _MOST_MARGIN, _SHARE_AS_MARGIN = 10, 120, 0.1  # of the time left, for a last step and a checkpoint
 
 
 @dataclass
@@ -11,15 +16,26 @@ class Requests:
 
     saves: int = 0  # counted, so that each of the runs under way can answer
     stop: bool = False
+    is_out_of_time: bool = False
 
     def listen(self) -> None:
-        """Slurm's warning can come long before the limit, so it asks for a checkpoint and no more."""
+        """Slurm's signals also kill what serves an unprivileged image, so the job ends itself before its time limit."""
         for number in (signal.SIGUSR1, signal.SIGTERM, signal.SIGINT):
             signal.signal(number, self._note)
+        if end := float(os.environ.get("SABAL_ALLOCATION_ENDS") or 0):
+            left = end - time.time()
+            timer = threading.Timer(
+                left - min(max(_SHARE_AS_MARGIN * left, _LEAST_MARGIN), _MOST_MARGIN), self._time_up
+            )
+            timer.daemon = True
+            timer.start()
 
     def _note(self, number: int, _frame: FrameType | None) -> None:
         self.saves += 1
         self.stop |= number != signal.SIGUSR1
+
+    def _time_up(self) -> None:
+        self.is_out_of_time = self.stop = True
 
 
 def interrupt_once() -> None:

@@ -3,8 +3,11 @@
 import json
 import os
 import signal
+import subprocess
 import sys
-from contextlib import contextmanager
+import time
+from base64 import urlsafe_b64encode
+from contextlib import contextmanager, suppress
 from functools import cache
 from itertools import count
 from pathlib import Path
@@ -17,6 +20,9 @@ LOG = "results/logs/{job}.log"
 RUN_SCRIPT = (
     "exec {params.command:q} .sabal/jobs/{wildcards.job}.json --threads {threads} --log {log:q}"
     " --attempts .sabal/jobs/{wildcards.job}.attempts"
+)
+RUN_TRAINING = (
+    f"export SABAL_ALLOCATION_ENDS={{params.ends}}; {RUN_SCRIPT} --device {{params.device}} --gpus {{resources.gpu}}"
 )
 # Tries end when one saves no progress, not by their number. Inside a dying allocation there must be none.
 RETRIES = 10_000 if workflow.is_main_process else 0
@@ -59,10 +65,27 @@ def controller():
     with one_message():
         local_cores = min(workflow.resource_settings.cores or 1, available_cores())
         made = Controller(study, workflow.output_settings.dryrun, on_cluster(), in_image, local_cores)
-    if made.lock:  # so any lock of Snakemake's is that of a controller that was killed
-        for stale in Path(".snakemake/locks").glob("*.lock"):
-            stale.unlink()
+    if made.lock:
+        forget_earlier_controller()
+    if made.lock and on_cluster():
+        from sabal.runtime.executor import use_patient_executor
+        from sabal.runtime.handover import hand_over_on_warning
+        from sabal.runtime.site import controller_arguments
+
+        use_patient_executor(made.taken_over)
+        hand_over_on_warning(controller_arguments(sys.argv[1:]))
     return made
+
+
+def forget_earlier_controller():
+    """This one has the study's lock, so any of Snakemake's is that of a controller that was killed.
+
+    So is its note that a receipt is incomplete, which would stop this one if the job has since finished.
+    """
+    for stale in Path(".snakemake/locks").glob("*.lock"):
+        stale.unlink()
+    for note in Path(".snakemake/incomplete").glob(f"{urlsafe_b64encode(b'.sabal/jobs/').decode()}*"):
+        note.unlink()
 
 
 def on_cluster():
@@ -75,8 +98,9 @@ if workflow.is_main_process:
     study = load_study()
     Path(PUBLISHED).unlink(missing_ok=True)  # so that the rule `all` always runs
 else:
-    # Slurm's warning is meant for the script, but goes to every process of the job.
+    # A warning that a profile asks Slurm for is meant for the script, but goes to every process of the job.
     signal.signal(signal.SIGUSR1, signal.SIG_IGN)
+    os.environ.setdefault("SABAL_JOB_STARTED", str(time.time()))
 
 
 def job_file(wildcards):
@@ -125,6 +149,16 @@ def device(wildcards, resources):
     return "cuda" if resources.gpu or "gpu" in resources.get("gres", "") else "cpu"
 
 
+def allocation_end(wildcards, resources):
+    """In seconds since 1970, or 0 where there is none. If Slurm does not answer, it follows from what was asked for."""
+    if workflow.is_main_process or not (job := os.getenv("SLURM_JOB_ID")):
+        return 0
+    question = ["squeue", "--noheader", f"--jobs={job}", "--format=%e"]
+    with suppress(OSError, ValueError, subprocess.SubprocessError):
+        return int(subprocess.check_output(question, env=os.environ | {"SLURM_TIME_FORMAT": "%s"}, timeout=10))
+    return int(float(os.getenv("SABAL_JOB_STARTED")) + 60 * resources.runtime)
+
+
 def checked_attempt(wildcards, attempt):
     if workflow.is_main_process:
         with one_message():
@@ -139,11 +173,12 @@ def last_round():
             planned = controller().round(number)
         if planned.report:
             return planned
-        checkpoints.round.get(job=planned.jobs[0])
+        checkpoints.round.get(job=planned.wait)
 
 
-def last_jobs(wildcards):
-    return expand(RECEIPT, job=last_round().jobs)
+def every_round(wildcards):
+    last_round()
+    return []
 
 
 def publish_command(wildcards):

@@ -17,6 +17,7 @@ rule evaluate:
         runtime=120,
         checked=checked_attempt,
         gpu=gpus,
+        nodes=1,
     params:
         command=command,
         device=device,

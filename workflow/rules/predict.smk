@@ -17,6 +17,7 @@ rule predict:
         runtime=120,
         checked=checked_attempt,
         gpu=gpus,
+        nodes=1,
     params:
         command=command,
         device=device,

@@ -17,9 +17,10 @@ rule train:
         runtime=240,
         checked=checked_attempt,
         gpu=gpus,
-        slurm_extra="--signal=USR1@20",
+        nodes=1,
     params:
         command=command,
         device=device,
+        ends=allocation_end,
     shell:
-        RUN_SCRIPT + " --device {params.device} --gpus {resources.gpu}"
+        RUN_TRAINING

@@ -15,6 +15,7 @@ import yaml
 from sabal.config.study import Study
 from sabal.errors import SabalError, suggest
 from sabal.planning.code import Code
+from sabal.runtime import refusals
 from sabal.runtime.image import Image, apptainer
 from sabal.runtime.job_files import JobFiles
 from sabal.runtime.site import controller_line, require_torch
@@ -57,7 +58,7 @@ class Request:
 
     def options(self) -> list[str]:
         gpus = self.gpus and f"{self.gpu_model}:{self.gpus}".lstrip(":")
-        named = {"partition": self.partition, "account": self.account, "gpus": gpus}
+        named = {"partition": self.partition, "account": self.account, "gpus": gpus, "nodes": 1}
         return [f"--{name}={value}" for name, value in named.items() if value]
 
 
@@ -113,6 +114,8 @@ def _against_cluster(request: Request, profile: Path) -> Iterator[Finding]:
         others = ", ".join(other for other in known if other and known[other].gpus)
         advice = f"give train one of {others} in {profile}" if others else "put device: cpu in the config"
         yield Finding("GPU", f"{name} has no GPUs; {advice}", ok=False)
+    elif "-" in request.gpu_model:
+        yield Finding("GPU", refusals.explained("train", f"Invalid GPU model format: {request.gpu_model}"), ok=False)
     elif request.gpu_model and request.gpu_model not in models:
         advice = suggest(request.gpu_model, models) if models else "this site names no models, so remove it"
         yield Finding("GPU", f'{profile}: {name} has no gpu_model "{request.gpu_model}"; {advice}', ok=False)

@@ -22,9 +22,10 @@ from sabal.records.folders import CODE, LABELLED, REPORTS, RUN_NAME, RUNS, RunFo
 from sabal.records.links import links_below
 from sabal.records.published import summary_rows
 from sabal.runtime.image import Image
-from sabal.runtime.job_files import JOBS, lock_study
+from sabal.runtime.job_files import JOBS
 from sabal.runtime.retries import SLURM_LOGS
 from sabal.runtime.site import require_no_jobs
+from sabal.runtime.study_lock import lock_study
 
 _CACHE = Path("cache")
 _CACHED = ("data", "listings", "downloads", "networks", "weights", "features", "images")
@@ -55,7 +56,7 @@ def clean(configs: list[Path], delete: bool, earlier_versions: bool) -> Iterator
     with lock_study():
         if shutil.which("squeue") and SLURM_LOGS.exists():
             require_no_jobs()
-        plans = [(inputs, plan_study(inputs, tried={})) for inputs in studies]
+        plans = [(inputs, plan_study(inputs, failed={})) for inputs in studies]
         unused = []
         if unknown := [each.path for _, plan in plans for each in plan.experiments if not each.is_known]:
             yield f"Every result is kept: until the study has run, sabal cannot tell which runs {some(unknown)} uses."

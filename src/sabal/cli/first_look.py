@@ -9,7 +9,7 @@ from sabal.config.schema import Labels
 from sabal.config.study import Packing
 from sabal.data.images.streaming import glance_at, sample_of, usual_size
 from sabal.data.packed import SPLITS
-from sabal.data.sources.items import Findings, left_out
+from sabal.data.sources.items import Findings, image_array, left_out
 from sabal.data.sources.labels import likely_group
 from sabal.data.sources.listing import list_folder
 from sabal.data.sources.tables import read_table
@@ -42,6 +42,7 @@ def first_look(source: Path, labels: Labels | None) -> FirstLook:
             source, list_folder(source) if source.is_dir() else None, wanted, Path(scratch), findings
         )
         seen = [each for item in sample_of(items) if (each := glance_at(item.location))]
+        image_array.cache_clear()  # on NFS, a file that is still mapped cannot be deleted
     if not seen:
         raise SabalError(f"none of the images in {source} can be read")
     counts = Counter(item.label for item in items)

@@ -72,6 +72,16 @@ def run(context: typer.Context) -> None:
 
 
 @app.command()
+def status() -> None:
+    """Show how far each experiment of the study in this folder has come, and what it waits for."""
+    from sabal.cli.status import status
+
+    with _one_message():
+        for line in status():
+            typer.echo(line)
+
+
+@app.command()
 def clean(
     delete: Annotated[bool, typer.Option("--delete", help="Delete what is listed.")] = False,
     configfile: Annotated[

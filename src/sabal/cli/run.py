@@ -27,7 +27,7 @@ _SUBMITTED = re.compile(r"submitted with SLURM jobid (\S+) \(log: .*/([a-z]+)-\d
 # What Snakemake adds when the rule `all` has already named the causes, or a job is about to be tried again.
 _ECHO = re.compile(
     r"(?s).*(results/code/[0-9a-f]{16}/scripts/|Exiting because a job|At least one job did not complete|Complete log"
-    r"|output files of rule published)"
+    r"|output files of rule published|Exception in run_job|in a SLURM job context)"
 )
 
 

@@ -1,4 +1,4 @@
-"""The scores by which models are chosen, and how settings and runs are named for people."""
+"""The scores by which models are chosen, and how settings and times are worded for people."""
 
 import json
 from typing import Any
@@ -11,6 +11,12 @@ def as_typed(value: Any) -> str:
     if isinstance(value, float):
         return f"{value:.6g}"
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def duration(seconds: float) -> str:
+    if seconds < 600:
+        return f"{seconds:.1f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
 
 
 def describe(values: dict[str, Any]) -> str:

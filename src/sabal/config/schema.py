@@ -183,7 +183,7 @@ class Config(Section):
     cache: str | None = None
     image: str | None = None
     device: Literal["auto", "cpu", "cuda"] = "auto"
-    checkpoint_seconds: PositiveFloat = 300
+    checkpoint_seconds: PositiveFloat = 120
 
     @classmethod
     def advice_on(cls, unknown_key: str) -> str:

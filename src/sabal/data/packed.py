@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sabal.errors import SabalError
+from sabal.errors import Purged
 from sabal.files import read_json
 from sabal.problems.kinds import problem_for
 from sabal.problems.problem import Problem
@@ -43,9 +43,7 @@ class Dataset:
     def open(cls, path: Path) -> "Dataset":
         folder = DataFolder(path)
         if not sound(folder.seal):
-            raise SabalError(
-                f"files of {path} are missing or damaged, perhaps after a purge; run again to restore them"
-            )
+            raise Purged(f"files of {path} are missing or damaged, perhaps after a purge")
         images = np.asarray(np.load(path / "images.npy", mmap_mode="r"))
         arrays = (np.load(path / f"{name}.npy") for name in ("labels", "splits", "units"))
         return cls(path, read_record(DatasetRecord, folder.record), images, *arrays)

@@ -13,7 +13,7 @@ from sabal.planning.runs import PlannedRun, PlannedTrial, RunPlanner
 from sabal.planning.shards import PlannedCollection, plan_collection
 from sabal.records.work import Failure, Work
 
-Tried = Mapping[str, Failure]  # by key, the work already tried in this invocation, and why it failed if it is not done
+Failed = Mapping[str, Failure]  # by key, the work that is not to be tried again in this invocation
 
 
 @dataclass(frozen=True)
@@ -24,12 +24,13 @@ class Plan:
     experiments: list[PlannedExperiment]
     work: list[Work]
     runs: list[PlannedRun]  # those that are known and asked for
+    failures: dict[str, str]  # of datasets and networks
     is_preparing: bool = False  # whether datasets or networks come first
     collections: list[PlannedCollection] = field(default_factory=list)
     report: Path | None = None
 
 
-def plan_study(inputs: Inputs, tried: Tried) -> Plan:
+def plan_study(inputs: Inputs, failed: Failed) -> Plan:
     """Reads, and changes nothing. Raises a mistake in the config that only the data or a library could show."""
     study, planner = inputs.study, RunPlanner(inputs)
     datasets = {name: plan_dataset(inputs, name) for name in dict.fromkeys(name for name, _ in study.pairs())}
@@ -38,46 +39,48 @@ def plan_study(inputs: Inputs, tried: Tried) -> Plan:
     runs = [run for each in asked for run in each.first_runs]
 
     # First all that could show a mistake, so that none is found after hours of training.
-    preparations, failures = _prepare(inputs, datasets, asked, tried)
+    preparations, failures = _prepare(inputs, datasets, asked, failed)
     if preparations:
-        return Plan(datasets, experiments, preparations, runs, is_preparing=True)
+        return Plan(datasets, experiments, preparations, runs, failures, is_preparing=True)
 
     # Then the trials, whose scores decide what follows them.
-    work = _untried(_model_work(planner, runs), tried)
+    work = _still_possible(_model_work(planner, runs), failed)
     if {run.folder.path.name for run in runs if run.is_trial} & {each.key for each in work}:
-        return Plan(datasets, experiments, work, runs)
+        return Plan(datasets, experiments, work, runs, failures)
 
     runs += [run for each in asked for run in each.refits]
     shown = [each for each in experiments if each.first_runs and (study.is_asked_for(each.name) or each.is_finished)]
     collections = list(_collections(inputs, shown))
-    work = _untried([*_model_work(planner, runs), *(shard for each in collections for shard in each.work)], tried)
+    work = _still_possible(
+        [*_model_work(planner, runs), *(shard for each in collections for shard in each.work)], failed
+    )
     report = plan_report(inputs, planner.evaluation_code, datasets, experiments, shown, collections, failures)
-    if work or not inputs.inspector.sound(report.output):
+    if work or not (report.key in failed or inputs.inspector.sound(report.output)):
         work.append(replace(report, needs=[each.key for each in work]))
-    return Plan(datasets, experiments, work, runs, collections=collections, report=report.folder)
+    return Plan(datasets, experiments, work, runs, failures, collections=collections, report=report.folder)
 
 
 def _prepare(
-    inputs: Inputs, datasets: dict[str, PlannedDataset], asked: list[PlannedExperiment], tried: Tried
-) -> tuple[list[Work], list[str]]:
-    """The work on datasets and networks that has yet to be tried, and the causes of what has failed."""
-    study, work, failures = inputs.study, list[Work](), []
+    inputs: Inputs, datasets: dict[str, PlannedDataset], asked: list[PlannedExperiment], failed: Failed
+) -> tuple[list[Work], dict[str, str]]:
+    """The work on datasets and networks that can be done, and by their names the causes of those that have failed."""
+    study, work, failures = inputs.study, list[Work](), dict[str, str]()
     for name in dict.fromkeys(each.dataset for each in asked if not each.trials):
         download, preprocess = datasets[name].download, datasets[name].preprocess
         steps = [download, preprocess] if download and not inputs.inspector.sound(download.output) else [preprocess]
-        if preprocess.key not in tried:
+        if failure := next((failed[step.key] for step in steps if step.key in failed), None):
+            with study.document.placing_mistakes("datasets", name):
+                failures[f"dataset {name}"] = _cause(failure)
+        else:
             work += steps
-            continue
-        with study.document.placing_mistakes("datasets", name):
-            failures.append(f"dataset {name}: {_cause(tried.get(steps[0].key) or tried[preprocess.key])}")
     for experiment in asked:
         for trial in _unready(experiment):
-            if (network := trial.network.work) and network.key in tried:
+            if (network := trial.network.work) and network.key in failed:
                 with study.placing_mistakes_of(experiment.name):
-                    failures.append(f"{experiment.path}: {_cause(tried[network.key])}")
+                    failures[experiment.path] = _cause(failed[network.key])
             elif network:
                 work.append(network)
-    return _untried(work, tried), list(dict.fromkeys(failures))
+    return _still_possible(work, failed), failures
 
 
 def _unready(experiment: PlannedExperiment) -> list[PlannedTrial]:
@@ -109,10 +112,10 @@ def _collections(inputs: Inputs, shown: list[PlannedExperiment]) -> Iterator[Pla
                 yield collection
 
 
-def _untried(work: Iterable[Work], tried: Tried) -> list[Work]:
+def _still_possible(work: Iterable[Work], failed: Failed) -> list[Work]:
     """Once each, since experiments may share a run."""
     distinct: dict[str, Work] = {}
     for each in work:
-        if each.key not in tried:
+        if not any(key in failed for key in (each.key, *each.needs)):
             distinct.setdefault(each.key, each)
     return list(distinct.values())

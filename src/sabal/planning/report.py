@@ -24,7 +24,7 @@ def plan_report(
     experiments: list[PlannedExperiment],
     shown: list[PlannedExperiment],
     collections: list[PlannedCollection],
-    failures: list[str],
+    failures: dict[str, str],
 ) -> Report:
     study, paths = inputs.study, {each.path for each in shown}
     plan = ReportPlan(
@@ -40,7 +40,7 @@ def plan_report(
         collections=[
             ListedCollection(each.name, _run(each.run, True) if each.run else None, each.shards) for each in collections
         ],
-        failures=failures,
+        failures=[f"{name}: {cause}" for name, cause in failures.items()],
         left_as_is=[each.path for each in experiments if each.path not in paths],
     )
     folder = REPORTS / key_of(plan)

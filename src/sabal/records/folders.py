@@ -72,6 +72,10 @@ class RunFolder:
         return self.path / "train.log"
 
     @property
+    def progress(self) -> Path:
+        return self.path / "progress.json"
+
+    @property
     def tensorboard(self) -> Path:
         return self.path / "tensorboard"
 

@@ -7,11 +7,13 @@ from typing import ClassVar, Generic, TypeVar
 
 from sabal.config.settings import Settings
 from sabal.config.study import Packing
-from sabal.errors import ConfigError, InputChanged, explain
+from sabal.errors import ConfigError, InputChanged, Purged, explain
 from sabal.files import write_json, write_text
 from sabal.records.reports import ReportPlan
 from sabal.records.runs import Identity
 from sabal.records.storage import read_record
+
+_TRIES: dict[type, int] = {InputChanged: 3, Purged: 10}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -134,12 +136,12 @@ class Allotment:
 class Failure:
     cause: str
     place: list[str | int] | None = None  # in the config, if the cause is a mistake there
-    input_changed: bool = False
+    tries: int = 1  # how often its work is planned before the failure stands
 
     @classmethod
     def of(cls, error: Exception) -> "Failure":
         place = list(error.place) if isinstance(error, ConfigError) else None
-        return cls(explain(error), place, isinstance(error, InputChanged))
+        return cls(explain(error), place, _TRIES.get(type(error), 1))
 
     @classmethod
     def read(cls, file: Path) -> "Failure | None":

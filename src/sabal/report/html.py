@@ -8,7 +8,7 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from sabal.config.measures import MEASURES, as_typed, describe
+from sabal.config.measures import MEASURES, as_typed, describe, duration
 from sabal.data.duplicates.search import SMALLEST_SIDE
 from sabal.data.packed import SPLITS
 from sabal.errors import some
@@ -30,15 +30,7 @@ def render(results: Results, datasets: list[tuple[Standings, Audit]], labelled: 
     environment = Environment(
         loader=FileSystemLoader(_PAGE), autoescape=True, undefined=StrictUndefined, lstrip_blocks=True
     )
-    filters = (
-        words.percent,
-        words.rounded,
-        words.as_score,
-        words.points,
-        words.counted,
-        words.duration,
-        words.judgement,
-    )
+    filters = (words.percent, words.rounded, words.as_score, words.points, words.counted, duration, words.judgement)
     environment.filters |= {
         each.__name__: each for each in (*filters, some, as_typed, describe, shlex.quote, suspects_file)
     }

@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import Any
 
-from sabal.config.measures import MEASURES, describe
+from sabal.config.measures import MEASURES, describe, duration
 from sabal.files import write_csv
 from sabal.report.results import Results, Run
 from sabal.report.standings import Standings
-from sabal.report.words import as_score, duration, percent
+from sabal.report.words import as_score, percent
 
 _COLUMNS = (
     *("dataset", "experiment", "seed", "fold", "val_accuracy", "test_accuracy", "train_seconds"),

@@ -9,16 +9,16 @@ import secrets
 import sys
 import time
 from dataclasses import dataclass, field, replace
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from itertools import count
 from pathlib import Path
 
-from sabal.errors import SabalError
 from sabal.files import write_json
-from sabal.locks import Busy, Held, acquire
 from sabal.planning.batching import Batch
 from sabal.project import RESULTS, STATE
+from sabal.records.storage import read_record
 from sabal.records.work import Job
+from sabal.runtime.attempts import Attempts
 from sabal.runtime.binds import folders_to_bind
 from sabal.runtime.image import Image
 
@@ -40,11 +40,8 @@ class Request:
     binds: list[str] = field(default_factory=list)
 
 
-def lock_study() -> Held:
-    try:
-        return acquire(STATE / "controller.lock")
-    except Busy as holder:
-        raise SabalError(f"This study is already being run by {holder}. Wait for it, or stop it.") from None
+def attempts_of(job: str) -> Attempts:
+    return Attempts(JOBS / f"{job}.attempts")
 
 
 class JobFiles:
@@ -52,7 +49,8 @@ class JobFiles:
         self.invocation = f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
         self._snapshot, self._cache, self._device, self._image = snapshot, cache, device, image
         self._numbers = count(1)
-        self._job_of: dict[str, str] = {}  # by the key of its work
+        self._image_job: str | None = None
+        self.job_of: dict[str, str] = {}  # by the key of its work
         self._binds = lru_cache(folders_to_bind)  # jobs share their paths, of which there may be one for each image
 
     def command(self, script: str, image: Image | None = None) -> list[str]:
@@ -60,42 +58,59 @@ class JobFiles:
         variables = [f"PYTHONPATH={self._snapshot / 'src'}"]
         if image:
             variables += [f"SABAL_IMAGE_SEAL={image.seal}", f"MPLCONFIGDIR={STATE / 'matplotlib'}"]
-            variables.append(f"HF_HOME={self._cache / 'huggingface'}")
+            hub = self._cache / "huggingface"
+            variables += [f"HF_HUB_CACHE={hub / 'hub'}", f"HF_XET_CACHE={hub / 'xet'}", f"HF_TOKEN_PATH={_hub_login()}"]
         python = "python" if image else sys.executable
         return ["env", "-u", "PYTHONHOME", *variables, python, "-s", str(self._snapshot / "scripts" / f"{script}.py")]
 
     def add(self, batch: Batch) -> str:
         """Returns the job's name."""
         stage, needs = batch.work[0].stage, (key for work in batch.work for key in work.needs)
-        after = list(dict.fromkeys(self._job_of[key] for key in needs if key in self._job_of))
+        after = list(dict.fromkeys(self.job_of[key] for key in needs if key in self.job_of))
         command = self.command(stage, self._image)
         request = Request(command, after, batch.mem_mb, batch.threads, self._device, batch.gpu_for)
         if self._image:
             self._cache.mkdir(parents=True, exist_ok=True)  # a folder must exist to be bound
             certificates = [Path(os.environ[name]) for name in _CERTIFICATES if os.environ.get(name)]
             own = [STATE, RESULTS, *RESULTS.iterdir(), self._cache, *self._cache.iterdir(), *certificates]
+            own += [_hub_login()] if stage == "download" else []
             reads = dict.fromkeys([*batch.reads, *(path for work in batch.work for path in work.reads)])
             binds = self._binds((*own, *reads), Path.cwd())
-            request = replace(request, after=[*after, *self._image_jobs], image=link_to(self._image), binds=binds)
+            request = replace(request, after=[*after, *self._image_jobs()], image=link_to(self._image), binds=binds)
         name = self._write(stage, request, Job(list(batch.work), batch.at_once))
-        self._job_of |= {work.key: name for work in batch.work}
+        self.job_of |= {work.key: name for work in batch.work}
         return name
+
+    def inherit(self, name: str, keys: list[str]) -> None:
+        """A job of an earlier controller. Those that it came after have ended, since it was submitted."""
+        file = JOBS / f"{name}.json"
+        write_json(file, replace(read_record(Request, file), after=[]))
+        self.job_of |= dict.fromkeys(keys, name)
+        if name.startswith("image-"):
+            self._image_job = name
 
     def add_wait(self, jobs: list[str]) -> str:
         """A step of the controller's own that ends when `jobs` have, and lets it plan the next round."""
         return self._write("round", Request([], jobs), None)
 
-    @cached_property
     def _image_jobs(self) -> list[str]:
         if self._image is None or self._image.is_ready():
+            self._image_job = None
             return []
-        return [self._write("image", Request(self.command("image")), self._image)]
+        self._image_job = self._image_job or self._write("image", Request(self.command("image")), self._image)
+        return [self._image_job]
 
     def _write(self, stage: str, request: Request, work: object) -> str:
         name = f"{stage}-{self.invocation}-{next(self._numbers)}"
         write_json(JOBS / f"{name}.work", work)
         write_json(JOBS / f"{name}.json", request)
         return name
+
+
+def _hub_login() -> Path:
+    """Where `hf auth login` has put a token, for gated models. In the container, the home folder is another."""
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    return Path(os.environ.get("HF_TOKEN_PATH") or Path(os.environ.get("HF_HOME") or cache / "huggingface", "token"))
 
 
 def link_to(image: Image) -> Path:

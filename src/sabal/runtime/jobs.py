@@ -3,7 +3,6 @@
 import argparse
 import logging
 import os
-import signal
 import sys
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -18,7 +17,7 @@ from sabal.progress import log, log_to_terminal, logging_to
 from sabal.records.storage import read_record
 from sabal.records.work import Allotment, Failure, Job, Work
 from sabal.runtime.attempts import Attempts
-from sabal.signals import interrupt_once
+from sabal.signals import Requests, interrupt_once
 
 Kind = TypeVar("Kind", bound=Work)
 EXIT_INTERRUPTED = 75  # EX_TEMPFAIL
@@ -29,6 +28,7 @@ def run_job(
     kind: Any,
     perform: Callable[[Kind, Allotment], Iterator[None] | None],
     progress_of: Callable[[Kind], object] = lambda _: None,
+    requests: Requests | None = None,
     arguments: list[str] | None = None,
 ) -> None:
     """The whole of a script: performs each piece of work, of type `kind`. One that yields can take turns."""
@@ -36,7 +36,7 @@ def run_job(
     attempts = Attempts(options.attempts)
     log_to_terminal()
     logging.raiseExceptions = False  # a log that finds the disk full must not bury the message that says so
-    if arguments is None and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
+    if arguments is None and requests is None:
         interrupt_once()  # so that unfinished files are removed
 
     job: Job[Kind] = read_record(Job[kind], options.job.with_suffix(".work"))
@@ -54,6 +54,8 @@ def run_job(
             log.info(f"{work.name}: interrupted")
             raise Interrupted from None
         except Exception as error:
+            if _has_lost_its_libraries():
+                raise Interrupted from None
             loses_card = "CUDA error" in str(error) and not isinstance(error, SabalError)
             # A card reports an error late, to whichever run calls it next. Alone, the run at fault will meet it again.
             if isinstance(error, NeedsNewProcess) or (loses_card and at_once > 1):
@@ -72,7 +74,18 @@ def run_job(
         try:
             _take_turns(map(attempt, left), at_once)
         except (Interrupted, KeyboardInterrupt):
+            if requests is None or requests.stop or _has_lost_its_libraries():  # or else one of its ranks has died
+                attempts.stop(is_out_of_time=bool(requests and requests.is_out_of_time))
             sys.exit(EXIT_INTERRUPTED)
+
+
+def _has_lost_its_libraries() -> bool:
+    """The signal that ends a job also ends the process that serves its image. What fails then is no one's fault."""
+    try:
+        os.statvfs(sys.prefix)  # which no cache answers
+    except OSError:
+        return True
+    return False
 
 
 def _parser(description: str | None) -> argparse.ArgumentParser:

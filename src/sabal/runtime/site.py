@@ -12,13 +12,16 @@ from sabal.runtime.image import apptainer
 from sabal.runtime.slurm import ask, jobs_of_study
 
 
+def controller_arguments(arguments: list[str]) -> list[str]:
+    """For slurm/controller.sbatch to do what Snakemake was asked to do with `arguments`."""
+    return shlex.split(re.sub(r"--profile[ =](\./)?slurm/?( |$)", "", shlex.join(arguments)))
+
+
 def controller_line(arguments: list[str]) -> str:
-    """The command that does, as a batch job, what Snakemake was asked to do with `arguments`."""
-    rest = re.sub(r"--profile[ =](\./)?slurm/?( |$)", "", shlex.join(arguments))
-    return f"sbatch slurm/controller.sbatch {rest}".strip()
+    return shlex.join(["sbatch", "slurm/controller.sbatch", *controller_arguments(arguments)])
 
 
-def require_cluster(dry_run: bool) -> None:
+def require_cluster() -> None:
     ask("sbatch", "--version")
     if not apptainer():
         if "SLURM_JOB_ID" in os.environ:
@@ -27,15 +30,13 @@ def require_cluster(dry_run: bool) -> None:
             "Apptainer is not on this machine's PATH. Run the controller on a compute node instead:\n\n"
             f"    {controller_line(sys.argv[1:])}\n"
         )
-    if not dry_run:
-        require_no_jobs()
 
 
 def require_no_jobs() -> None:
-    if jobs := " ".join(jobs_of_study(Path.cwd())):
+    if jobs := " ".join(job.id for job in jobs_of_study(Path.cwd())):
         raise SabalError(
-            f"A controller that has ended left jobs of this study in Slurm: {jobs}. Let them finish, or stop them "
-            f"with `scancel {jobs}`, and run again. Their progress is kept either way."
+            f"Jobs of this study are still in Slurm: {jobs}. Let them finish, or stop them "
+            f"with `scancel {jobs}`, and try again. Their progress is kept either way."
         )
 
 

@@ -7,8 +7,36 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from sabal.errors import SabalError
+from sabal.runtime.refusals import is_silence
 
-_JOB_COMMENT = re.compile(r"rule_\w+_wildcards_\w+-\d{8}-\d{6}-")  # as Snakemake labels sabal's jobs
+_JOB_COMMENT = re.compile(r"rule_\w+_wildcards_(\w+-\d{8}-\d{6}-[\w-]+)")  # as Snakemake labels sabal's jobs
+_ENDED = {"COMPLETED", "CANCELLED", "FAILED", "TIMEOUT", "DEADLINE", "OUT_OF_MEMORY", "PREEMPTED", "REVOKED"}
+_ENDED |= {"NODE_FAIL", "BOOT_FAIL"}
+_FIELDS = "\x1f"  # between squeue's, since a user's names may hold anything else
+
+
+class Unanswered(SabalError):
+    """Slurm is busy or away."""
+
+
+@dataclass(frozen=True)
+class SlurmJob:
+    id: str
+    state: str
+    reason: str
+    name: str
+    comment: str
+    folder: str
+
+    @property
+    def is_live(self) -> bool:
+        return self.state not in _ENDED
+
+    @property
+    def job(self) -> str:
+        """sabal's name for it, if it is one of sabal's."""
+        found = _JOB_COMMENT.fullmatch(self.comment)
+        return found[1] if found else ""
 
 
 @dataclass
@@ -17,15 +45,18 @@ class Partition:
     gpus: set[str] = field(default_factory=set)  # their models, or "" for one that the site has not named
 
 
-def ask(*command: str) -> str:
+def ask(*command: str, seconds: float = 60) -> str:
     try:
-        done = subprocess.run(command, capture_output=True, text=True, timeout=120, check=False)
+        done = subprocess.run(
+            command, capture_output=True, text=True, errors="surrogateescape", timeout=seconds, check=False
+        )
     except FileNotFoundError:
         raise SabalError(f"{command[0]} is not on the PATH; run this on a cluster's login node") from None
     except subprocess.TimeoutExpired:
-        raise SabalError(f"{command[0]} did not answer; is Slurm running?") from None
+        raise Unanswered(f"{command[0]} did not answer; is Slurm running?") from None
     if done.returncode:
-        raise SabalError(f"{command[0]} failed: {done.stderr.strip()}")
+        kind = Unanswered if is_silence(done.stderr) else SabalError
+        raise kind(f"{command[0]} failed: {done.stderr.strip()}")
     return done.stdout
 
 
@@ -50,8 +81,14 @@ def _minutes(limit: str) -> float:
     return (days * 24 + hours) * 60 + minutes
 
 
-def jobs_of_study(folder: Path) -> list[str]:
-    """The ids of this user's jobs that sabal submitted from `folder`, and that have not begun to end."""
-    lines = ask("squeue", "--me", "--noheader", "--states=PD,CF,R,S", "--format=%i|%k|%Z").splitlines()
-    rows = [row for line in lines if len(row := line.split("|", 2)) == 3]
-    return [job for job, comment, place in rows if _JOB_COMMENT.match(comment) and Path(place) == folder]
+def my_jobs(seconds: float = 60) -> list[SlurmJob]:
+    """In any state and partition. Slurm forgets one some minutes after its end, or sooner."""
+    wanted = _FIELDS.join(["%i", "%T", "%r", "%j", "%k", "%Z"])
+    lines = ask("squeue", "--me", "--all", "--noheader", "--states=all", f"--format={wanted}", seconds=seconds)
+    return [SlurmJob(*row) for line in lines.split("\n") if len(row := line.split(_FIELDS)) == 6]
+
+
+def jobs_of_study(folder: Path, seconds: float = 60) -> list[SlurmJob]:
+    """This user's jobs that sabal submitted from `folder`, and that have not begun to end."""
+    ours = (each for each in my_jobs(seconds) if each.job and Path(each.folder) == folder)
+    return [each for each in ours if each.is_live and each.state != "COMPLETING"]

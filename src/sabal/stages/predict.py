@@ -4,9 +4,8 @@ from functools import lru_cache
 from pathlib import Path
 
 from sabal.data.sources.items import require_opened
-from sabal.data.sources.listing import Stamp, stamp, state_of, wait_until_edits_show
+from sabal.data.sources.listing import Stamp, not_as_planned, stamp, state_of, wait_until_edits_show
 from sabal.engine.hardware import claim_hardware
-from sabal.errors import InputChanged
 from sabal.files import write_csv
 from sabal.models.file import load_classifier
 from sabal.models.inference import Inference
@@ -40,7 +39,7 @@ def predict(work: Predict, allotment: Allotment) -> None:
 def _stamps_as_planned(work: Predict) -> dict[str, Stamp]:
     stamps = {file: stamp(work.root / file) for file in work.files}
     if state_of(stamps) != work.files_state:
-        raise InputChanged(f"files in {work.root} changed or went away after the study was planned; run again")
+        raise not_as_planned(f"files in {work.root}", stamps.values())
     return stamps
 
 

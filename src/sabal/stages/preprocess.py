@@ -8,12 +8,13 @@ from sabal.config.catalogue import CATALOGUE
 from sabal.data.packed import SPLITS
 from sabal.data.packing import Contents, move_into_place
 from sabal.data.sources.built_in import pack_built_in
-from sabal.data.sources.items import left_out
-from sabal.data.sources.listing import NO_FILE, SourceSurvey, survey_source, wait_until_edits_show
+from sabal.data.sources.items import image_array, left_out
+from sabal.data.sources.listing import SourceSurvey, not_as_planned, survey_source, wait_until_edits_show
 from sabal.data.sources.users_images import pack_own
-from sabal.errors import InputChanged, SabalError, some
+from sabal.errors import Purged, some
 from sabal.files import write_json
 from sabal.progress import log
+from sabal.records.seals import seal_of, sound
 from sabal.records.work import Allotment, Preprocess
 from sabal.scratch import scratch_folder
 
@@ -34,10 +35,15 @@ def preprocess(work: Preprocess, allotment: Allotment) -> None:
 
 
 def _pack_as_planned(work: Preprocess, images: Path, threads: int) -> Contents:
+    if work.is_downloaded and not sound(seal_of(work.source)):
+        raise Purged(f"{work.source} is missing or damaged, perhaps after a purge")
     survey = _survey(work)
     wait_until_edits_show(survey.stamps)
     with scratch_folder(work.parent) as scratch:
-        contents = pack_own(work.source, survey.listing, work.packing, images, scratch, threads)
+        try:
+            contents = pack_own(work.source, survey.listing, work.packing, images, scratch, threads)
+        finally:
+            image_array.cache_clear()  # on NFS, a file that is still mapped cannot be deleted
     _survey(work)
     return contents
 
@@ -46,6 +52,5 @@ def _survey(work: Preprocess) -> SourceSurvey:
     table = Path(work.packing.labels.file) if work.packing.labels else None
     survey = survey_source(None if work.is_downloaded else work.source, table)
     if survey.state != work.source_state:
-        kind = SabalError if NO_FILE in survey.stamps else InputChanged  # a drive may be away, and is worth waiting for
-        raise kind("its files changed or went away after the study was planned, and nothing was stored; run again")
+        raise not_as_planned("its files", survey.stamps)
     return survey

@@ -5,7 +5,7 @@ from collections.abc import Generator
 from dataclasses import replace
 
 from sabal.engine.hardware import claim_hardware
-from sabal.errors import Interrupted, SabalError
+from sabal.errors import Interrupted, SabalError, explain
 from sabal.locks import Busy, Held, acquire
 from sabal.progress import log, logging_to
 from sabal.records.folders import RunFolder
@@ -27,12 +27,16 @@ def train(work: Train, allotment: Allotment, requests: Requests) -> Generator[No
     """Yields after each step, so that runs can take turns."""
     run = RunFolder(work.run)
     with _lock(work.name, run), logging_to(run.log, work.name if allotment.at_once > 1 else None):
-        if sound(run.training_seal):
-            pass  # by a job that was requeued, or that an earlier controller left
-        elif allotment.ranks > 1 and not work.identity.settings.freeze:
-            launch(work, allotment, requests)
-        else:
-            yield from train_on(claim_hardware(allotment.device), work, replace(allotment, ranks=1), requests)
+        try:
+            if sound(run.training_seal):
+                pass  # by a job that was requeued, or that an earlier controller left
+            elif allotment.ranks > 1 and not work.identity.settings.freeze:
+                launch(work, allotment, requests)
+            else:
+                yield from train_on(claim_hardware(allotment.device), work, replace(allotment, ranks=1), requests)
+        except Exception as error:
+            log.debug(f"{work.name}: {'interrupted' if isinstance(error, Interrupted) else explain(error)}")
+            raise
         shutil.rmtree(run.checkpoints, ignore_errors=True)
     if requests.stop:
         raise Interrupted

@@ -31,6 +31,8 @@ class Checkpoints:
         self._requests, self._answered = requests, 0
         self._every_seconds = every_seconds
         self._due = time.monotonic() + every_seconds
+        # Saving imports and loads parts of torch, which a signal may by then have put out of reach with the image.
+        torch.save({"weights": torch.zeros(1).detach().clone()}, io.BytesIO())
 
     def first_choices(self, hardware: str, ranks: int) -> Speedups | None:
         """The speed-ups that the run began with, if that was on the same hardware."""

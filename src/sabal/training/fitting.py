@@ -57,14 +57,12 @@ def train_on(hardware: Hardware, work: Train, allotment: Allotment, requests: Re
 def _train(session: Session, work: Train, checkpoints: Checkpoints) -> Steps:
     step = session.accelerated(training_step, work.cache / "compiled")
     checkpoints.resume(session)
-    is_first = session.engine.ranks.is_first
-    curves = RunFolder(work.run).tensorboard if is_first else None
-    with closing(Monitor(work.name, curves, session.history, session.total_steps)) as monitor:
+    with closing(Monitor(work.name, RunFolder(work.run), session)) as monitor:
         for _ in fit(session, step, checkpoints, monitor):
             yield
             if session.runs_at_once > 1:
                 session.engine.take_turn()
         allocations = session.allocations()
     session.check_finite()
-    if is_first:
+    if session.engine.ranks.is_first:
         store(work, session.finished_classifier(), session, allocations)

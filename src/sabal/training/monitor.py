@@ -1,38 +1,52 @@
-"""Showing a run's progress: on the terminal, in the log and in TensorBoard."""
+"""Showing a run's progress: on the terminal, in the log, in TensorBoard and to `sabal status`."""
 
 import logging
 import math
 import shutil
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager
-from pathlib import Path
+from contextlib import contextmanager, suppress
 
 from torch.utils.tensorboard import SummaryWriter
 
+from sabal.files import write_json
 from sabal.progress import log, progress
+from sabal.records.folders import RunFolder
 from sabal.records.runs import Epoch
+from sabal.records.status import Progress
 from sabal.training.history import History
+from sabal.training.session import Session
 
 _SECONDS_BETWEEN_LINES = 5  # on the terminal; the log has every epoch
+_SECONDS_BETWEEN_NOTES = 5
 
 
 class Monitor:
-    def __init__(self, name: str, curves: Path | None, history: History, total_steps: int) -> None:
-        self._name, self._total_steps = name, total_steps
-        self._epochs = math.ceil(total_steps / history.steps_per_epoch)
-        self._last_shown = time.monotonic()
-        # Written anew from the history, so that a resumed run shows no epoch twice.
+    def __init__(self, name: str, run: RunFolder, session: Session) -> None:
+        self._name, self._session, self._history = name, session, session.history
+        self._epochs = math.ceil(session.total_steps / session.history.steps_per_epoch)
+        self._started = self._last_shown = self._last_noted = time.monotonic()
+        self._first_step = session.history.steps
+        self._run = run if session.engine.ranks.is_first else None
         self._writer = None
-        if curves:
-            shutil.rmtree(curves, ignore_errors=True)
-            self._writer = SummaryWriter(curves, flush_secs=10)
-        for number, scores in enumerate(history.epochs, 1):
+        if self._run:  # written anew from the history, so that a resumed run shows no epoch twice
+            shutil.rmtree(run.tensorboard, ignore_errors=True)
+            self._writer = SummaryWriter(run.tensorboard, flush_secs=10)
+        for number, scores in enumerate(session.history.epochs, 1):
             self._plot(number, scores)
+        self._note(is_training=True)
 
-    def epoch(self, history: History) -> AbstractContextManager[Callable[[int], object]]:
-        steps = min(history.steps_per_epoch, self._total_steps - history.ended_steps)
-        return progress(self._title(len(history.epochs) + 1), steps, " steps", history.running.steps)
+    @contextmanager
+    def epoch(self, history: History) -> Iterator[Callable[[int], None]]:
+        steps = min(history.steps_per_epoch, self._session.total_steps - history.ended_steps)
+        with progress(self._title(len(history.epochs) + 1), steps, " steps", history.running.steps) as show:
+
+            def advance(amount: int) -> None:
+                show(amount)
+                if time.monotonic() - self._last_noted >= _SECONDS_BETWEEN_NOTES:
+                    self._note(is_training=True)
+
+            yield advance
 
     def report(self, history: History) -> None:
         scores = history.epochs[-1]
@@ -45,6 +59,28 @@ class Monitor:
     def close(self) -> None:
         if self._writer:
             self._writer.close()
+        self._note(is_training=False)
+
+    def _note(self, is_training: bool) -> None:
+        if not self._run:
+            return
+        history, self._last_noted = self._history, time.monotonic()
+        steps, seconds = history.steps - self._first_step, self._last_noted - self._started
+        validated = next(
+            (each.val_accuracy for each in reversed(history.epochs) if each.val_accuracy is not None), None
+        )
+        trained = history.epochs[-1].train_accuracy if history.epochs else None
+        noted = Progress(
+            epoch=min(len(history.epochs) + 1, self._epochs),
+            epochs=self._epochs,
+            accuracy=trained if validated is None else validated,
+            is_validated=validated is not None,
+            seconds_left=(self._session.total_steps - history.steps) * seconds / steps if steps else None,
+            card_seconds=sum(allocation.card_seconds for allocation in self._session.allocations()),
+            is_training=is_training,
+        )
+        with suppress(OSError):  # no reason to lose a run
+            write_json(self._run.progress, noted)
 
     def _title(self, number: int) -> str:
         return f"{self._name} epoch {number}/{self._epochs}"

@@ -8,7 +8,7 @@ import torch
 from sabal.config.settings import Settings
 from sabal.data.packed import TRAIN, Dataset
 from sabal.engine.randomness import seed_all
-from sabal.errors import InputChanged
+from sabal.errors import Purged
 from sabal.models.classifier import Classifier, ModelSpec
 from sabal.models.networks import architecture_of, library, starting_network
 from sabal.models.networks.strong import StrongNet
@@ -55,7 +55,7 @@ def initial_classifier(work: Train, data: Dataset, code: dict[str, str]) -> Clas
 
 def _require_planned_weights(work: Train) -> None:
     if work.weights and not ((kept := sound(seal_of(work.weights))) and kept.sha256 == work.identity.weights_sha256):
-        raise InputChanged(f"{work.weights} is missing or has changed, perhaps after a purge; run again to restore it")
+        raise Purged(f"{work.weights} is missing or has changed, perhaps after a purge")
 
 
 def _views(settings: Settings) -> list[list[int]]:

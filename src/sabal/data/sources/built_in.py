@@ -12,7 +12,7 @@ from sabal.data.images.decoding import Preparation, decode
 from sabal.data.packed import TEST
 from sabal.data.packing import Contents
 from sabal.data.splits import fingerprint, fingerprints, split, units_of
-from sabal.errors import SabalError
+from sabal.errors import Purged
 from sabal.files import file_sha256, require_space
 
 Labelled = tuple[NDArray[np.uint8], NDArray[np.uint8]]  # images as N × height × width × channels, and labels
@@ -60,7 +60,7 @@ def read_built_in(dataset: BuiltIn, folder: Path) -> dict[str, Labelled]:
     """The official `train` and `test` sets."""
     for part in dataset.parts:
         if not is_intact(folder, part):
-            raise SabalError(f"{folder / part.name} is missing or damaged; run again to download it anew")
+            raise Purged(f"{folder / part.name} is missing or damaged, perhaps after a purge")
     files = [np.fromfile(folder / part.name, np.uint8) for part in dataset.parts]
     if dataset.layout == "cifar":
         return {"train": _cifar(np.concatenate(files[:-1])), "test": _cifar(files[-1])}

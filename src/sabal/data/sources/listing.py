@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from sabal.errors import SabalError
+from sabal.errors import InputChanged, SabalError
 from sabal.files import key_of
 
 IMAGE_SUFFIXES = frozenset(
@@ -60,6 +60,13 @@ def stamp(file: Path | os.DirEntry[str]) -> Stamp:
 def state_of(stamps: Mapping[str, Stamp]) -> str:
     """For a job to compare with its plan. Without inodes, which some file systems number anew on each machine."""
     return key_of([list(stamps), [each[:3] for each in stamps.values()]])
+
+
+def not_as_planned(subject: str, now: Iterable[Stamp]) -> SabalError:
+    """The study goes on with files that have changed. For files that have gone, a drive may be worth waiting for."""
+    if NO_FILE in now:
+        return SabalError(f"{subject} went away after the study was planned, and nothing was stored; run again")
+    return InputChanged(f"{subject} changed after the study was planned, and nothing was stored")
 
 
 def wait_until_edits_show(stamps: Iterable[Stamp]) -> None:

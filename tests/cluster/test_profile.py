@@ -3,67 +3,21 @@
 import os
 import re
 import shutil
-import signal
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 from installed import InstalledStudy
-from local_cluster import local_cluster, missing, wait_until
+from local_cluster import HASTE, wait_until
 from manual import readme_commands
 from sources import named, write
-from studies import BASE_CONFIG, StudyFolder, once_for_all_workers, read_csv, require
+from studies import BASE_CONFIG, StudyFolder, read_csv
 
-from sabal.files import file_sha256, read_json, write_json
+from sabal.files import file_sha256, read_json
 from sabal.project import PROJECT
 
-PROFILE = ("--profile", "slurm")
-HASTE = (*PROFILE, "--seconds-between-status-checks", "2", "--slurm-init-seconds-before-status-checks", "2")
 pytestmark = pytest.mark.cluster
-
-
-@pytest.fixture(scope="session")
-def cluster():
-    require(not missing(), f"no test cluster: {missing()}")
-    with local_cluster() as running:
-        yield running
-
-
-@pytest.fixture(scope="session")
-def first_study(cluster, tmp_path_factory):
-    """From nothing to a report, with the image's build, and a host that would poison any Python that looked."""
-
-    def make(folder):
-        study = StudyFolder.create(folder / "a study", BASE_CONFIG, as_clone=True)
-        (folder / "poison").mkdir()
-        (folder / "poison/torch.py").write_text("raise SystemExit('torch from the host')")
-        (study.path / "sample").rename(folder / "linked")
-        (study.path / "sample").symlink_to(folder / "linked")
-        study.environment = cluster.environment | {
-            "PYTHONPATH": f"{study.path / 'src'}:{folder / 'poison'}",
-            "APPTAINER_BIND": str(folder / "poison"),
-            "SABAL_CACHE": str(folder / "scratch/cache"),
-            "SABAL_DEVICE": "cpu",
-        }
-        # On the CPU, a training job asks for no GPU unless the profile insists.
-        study.edit("    runtime: 240", "    gpu: 1\n    gpu_model: a100\n    runtime: 240", "slurm/config.yaml")
-        study.run(*PROFILE)
-        write_json(folder / "jobs.json", cluster.jobs(study.path))
-
-    folder = once_for_all_workers(tmp_path_factory, "cluster", make)
-    study = StudyFolder(folder / "a study")
-    study.jobs = read_json(folder / "jobs.json")
-    [study.image] = folder.glob("scratch/cache/images/*.sif")
-    return study
-
-
-@pytest.fixture
-def study(finished, cluster, first_study):
-    """A study with its data packed, which uses the first one's image as a prebuilt file."""
-    finished.environment = cluster.environment | {"SABAL_IMAGE": str(first_study.image), "SABAL_DEVICE": "cpu"}
-    finished.edit("set-resources:", "set-threads: {train: 1, evaluate: 1}\nset-resources:", "slurm/config.yaml")
-    return finished
 
 
 def check(study, *options):
@@ -97,6 +51,10 @@ def test_profile_runs_every_stage_as_a_job_in_the_image(first_study):
         "report": ("1", "4000M", "00:30:00", None),
     }
 
+    assert jobs["train"]["NumNodes"] == "1" and "--nodes=1" in first_study.output
+    build_log = next(first_study.path.glob("results/logs/image-*.log")).read_text()
+    assert "pip unpacks in /opt/" in build_log
+
     image = file_sha256(first_study.image)
     for row in first_study.summary():
         [training] = read_json(first_study.path / row["run_dir"] / "run.json")["allocations"]
@@ -106,36 +64,6 @@ def test_profile_runs_every_stage_as_a_job_in_the_image(first_study):
             assert place["torch_from"].startswith("/opt/sabal/venv/")
     page = (first_study.path / "results/report.html").read_text(encoding="utf-8")
     assert f"Slurm job {jobs['train']['JobId']} on n1" in page and image in page
-
-
-def test_run_outlives_two_time_limits_and_another_a_cancellation(study, cluster):
-    unbroken = study.weights()
-    brake = study.add_brake()
-    study.edit("    runtime: 240", "    runtime: 1", "slurm/config.yaml")
-
-    def states():
-        return [job["JobState"] for job in cluster.jobs(study.path, "train")]
-
-    def is_training(experiment):
-        return (
-            brake.with_suffix(".applied").exists()
-            and (study.path / f"results/tensorboard/shoes/{experiment}/seed-0").exists()
-        )
-
-    brake.write_text("8")  # seconds for each step of 31
-    with study.running(*HASTE) as controller:
-        wait_until(lambda: states().count("TIMEOUT") == 2, 400)
-        brake.write_text("0.2")
-        wait_until(lambda: is_training("quick"))
-        cluster.ask("scancel", cluster.jobs(study.path, "train")[-1]["JobId"])
-        brake.unlink()
-        controller.finish()
-    assert states() == ["TIMEOUT", "TIMEOUT", "CANCELLED", "COMPLETED"]
-    assert study.weights() == unbroken
-    allocations = [read_json(study.path / row["run_dir"] / "run.json")["allocations"] for row in study.summary()]
-    assert [len({place["job"] for place in places}) for places in allocations] == [3, 2]
-    assert not any("TresPerJob" in job for job in cluster.jobs(study.path))
-    assert not list(study.path.glob("results/runs/*/checkpoints"))
 
 
 def test_job_that_cannot_use_its_gpu_fails_at_once_and_is_not_resubmitted(study, cluster):
@@ -162,7 +90,6 @@ def test_queued_job_keeps_its_plan_through_edits_and_its_controllers_death(study
         [job] = wait_until(lambda: cluster.jobs(study.path, "train"))
         assert "already being run by process" in study.run(*HASTE, succeeds=False)
         controller.process.kill()
-    assert f"`scancel {job['JobId']}`" in study.run(*HASTE, succeeds=False)
 
     edited = [study.path / "config.yaml", *study.path.glob("src/sabal/**/*.py"), *study.path.glob("scripts/*.py")]
     saved = {file: file.read_bytes() for file in edited}
@@ -255,17 +182,6 @@ def test_image_that_cannot_be_pulled_is_tried_once_and_the_cause_shown(study, cl
     assert [job["rule"] for job in cluster.jobs(study.path)] == ["image"]
 
 
-def test_ctrl_c_cancels_the_jobs_and_keeps_their_progress(study, cluster):
-    brake = study.add_brake()
-    brake.write_text("1")
-    with study.running(*HASTE) as controller:
-        wait_until(brake.with_suffix(".applied").exists)
-        controller.process.send_signal(signal.SIGINT)
-        controller.finish(succeeds=False)
-    wait_until(lambda: [job["JobState"] for job in cluster.jobs(study.path, "train")] == ["CANCELLED"], 60)
-    assert "resumes from its checkpoint" in study.run(*PROFILE, "--dry-run")
-
-
 @pytest.mark.parametrize(
     ("old", "new", "expected"),
     [
@@ -276,6 +192,7 @@ def test_ctrl_c_cancels_the_jobs_and_keeps_their_progress(study, cluster):
             'FAIL  partition: slurm/config.yaml: slurm_partition "work2" is unknown; did you mean "work1"?',
         ),
         ("# gpu_model: a100", "gpu_model: h200", 'work1 has no gpu_model "h200"; did you mean "h100"?'),
+        ("# gpu_model: a100", "gpu_model: a100-80gb", "for a name with a hyphen, use constraint"),
         ("runtime: 240", "runtime: 4d", "runtime is 5760 minutes and work1 allows 4320"),
         ("# mem_mb: 32000", "gpu: 9", "FAIL  submission: sbatch failed"),
     ],
