@@ -25,6 +25,7 @@ from studies import BASE_CONFIG, StudyFolder
 
 CONFIG = BASE_CONFIG + "checkpoint_seconds: 1\n"
 SECONDS_FOR_A_STEP = 0.4
+SHARE_IN_TRAINING = 0.4  # of the faults wait for a step, or nearly all would hit jobs that are starting
 SECONDS_TO_FINISH = 1200
 
 
@@ -148,7 +149,10 @@ def torment(study: StudyFolder, cluster: Cluster, faults: deque[Callable[[Victim
     brake.write_text(str(SECONDS_FOR_A_STEP))
     victim = Victim(study, cluster, chance)
     while faults and victim.controller.process.poll() is None:
-        time.sleep(chance.uniform(0, 8))
+        if chance.random() < SHARE_IN_TRAINING:
+            (step := brake.with_suffix(".applied")).unlink(missing_ok=True)
+            wait_until(lambda: step.exists() or victim.controller.process.poll() is not None, SECONDS_TO_FINISH)
+        time.sleep(chance.uniform(0, 5))
         if victim.controller.process.poll() is None:
             fault = faults.popleft()
             if not fault(victim):

@@ -35,10 +35,11 @@ class Retries:
             return
         if end != End.TIME_LIMIT and (causes := [line for line in _slurm_log(job) if _CAUSE.search(line)]):
             say("\n  ".join([f"The job {job} ended early:", *causes[-_MOST_LINES:]]))
-        if job.startswith("image-"):
+        cannot_start = attempts.failures_to_start >= TRIES_WITHOUT_PROGRESS
+        if job.startswith("image-") and (end == End.DIED or cannot_start):
             log = lines_of(RESULTS / "logs" / f"{job}.log")[-_MOST_LINES:]
             raise SabalError("\n".join([f"The image's job {'failed' if end == End.DIED else end}.", *log]))
-        if attempts.failures_to_start >= TRIES_WITHOUT_PROGRESS:
+        if cannot_start:
             raise SabalError(
                 f"The job {job} failed twice before it could start its work; the messages above say why. "
                 f"{self._advice} and run again. Finished work is kept."
