@@ -67,7 +67,7 @@ def small_pngs(root: Path, count: int) -> None:
 def packing_work(source: Path, cache: Path, **packing: Any) -> Preprocess:
     """As the planner would make it, for a source of the user's own."""
     wanted = Packing(**packing)
-    state = survey_source(source, wanted.labels and Path(wanted.labels.file)).state
+    state = survey_source(source, wanted.tables).state
     places = {"output": cache / "pointer", "error": cache / "error.txt", "parent": cache}
     return Preprocess(name="d", key="d", packing=wanted, source=source, source_state=state, **places)
 

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from sources import column, encoded, image_of, named, packed, pixels_for, write
 
 from sabal.data.sources import archives
-from sabal.data.sources import users_images as own
+from sabal.data.sources import labelling as own
 from sabal.data.sources.download import download_archive
 from sabal.data.splits import split, units_of
 from sabal.errors import SabalError

@@ -10,10 +10,10 @@ from sabal.config.study import Packing
 from sabal.data.images.streaming import glance_at, sample_of, usual_size
 from sabal.data.packed import SPLITS
 from sabal.data.sources.items import Findings, image_array, left_out
+from sabal.data.sources.labelling import classes_of, labelled_items
 from sabal.data.sources.labels import likely_group
 from sabal.data.sources.listing import list_folder
 from sabal.data.sources.tables import read_table
-from sabal.data.sources.users_images import classes_of, labelled_items
 from sabal.errors import SabalError, some
 
 _LIKELY_SLIP = 2

@@ -62,6 +62,8 @@ def _check_built_in(study: "Study", name: str) -> DatasetFacts:
             raise ConfigError("classes", message=f'unknown class "{label}"; {suggest(label, built_in.classes)}')
     if entry.labels:
         raise ConfigError("labels", message=f"{entry.source} is built in; for your folder, write ./{entry.source}")
+    if entry.channels:
+        raise ConfigError("channels", message=f"{entry.source} is built in, and keeps its channels; remove this")
     if entry.split.test is not None:
         raise ConfigError("split", "test", message=f"{entry.source} has test images of its own; remove this")
     packing = study.packing(name)

@@ -24,6 +24,8 @@ from sabal.config.settings import Settings, Share
 from sabal.config.yaml_text import as_meant
 from sabal.errors import suggest
 
+MOST_CHANNELS = 64
+
 
 def _usable_as_folder(name: str) -> str:
     if not re.fullmatch(r"\w[\w .+=,()-]{0,79}", name):
@@ -81,6 +83,9 @@ Names = Annotated[
     AfterValidator(_distinct),
     BeforeValidator(_one_or_many, json_schema_input_type=str | list[str | float | bool]),
 ]
+Channels = Annotated[
+    list[Annotated[int, Field(ge=0)]], Field(min_length=1, max_length=MOST_CHANNELS), AfterValidator(_distinct)
+]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 
 
@@ -113,6 +118,7 @@ class DatasetEntry(Section):
     size: Annotated[
         list[Side] | None, BeforeValidator(_height_and_width, json_schema_input_type=Side | tuple[Side, Side] | None)
     ] = None
+    channels: Channels | None = None
     classes: Names | None = None
     split: Split = Field(default_factory=Split)
     flip: Annotated[bool | Literal["any"] | None, BeforeValidator(_yes_no_or_any)] = None

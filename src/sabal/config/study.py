@@ -42,6 +42,11 @@ class Packing:
     val: float | None = None
     test: float | None = None
     seed: int = 0
+    channels: list[int] | None = None
+
+    @property
+    def tables(self) -> tuple[Path, ...]:
+        return (Path(self.labels.file),) if self.labels else ()
 
 
 @dataclass(frozen=True)
@@ -170,7 +175,7 @@ class Study:
             val = built_in.val if split.val is None else split.val
             return Packing(entry.source, entry.size, classes, None, val, None, split.seed)
         labels = entry.labels and entry.labels.model_copy(update={"file": self.locate(entry.labels.file)})
-        return Packing(None, entry.size, entry.classes, labels, split.val, split.test, split.seed)
+        return Packing(None, entry.size, entry.classes, labels, split.val, split.test, split.seed, entry.channels)
 
     def safe_flips(self, dataset: str) -> tuple[str, ...]:
         """The settings that mirror an image of this dataset without changing its label."""

@@ -35,18 +35,17 @@ def plan_dataset(inputs: Inputs, name: str) -> PlannedDataset:
     """This lists the user's files, and opens none."""
     study = inputs.study
     packing, given = study.packing(name), study.config.datasets[name].source
-    table = Path(packing.labels.file) if packing.labels else None
     download: DownloadArchive | DownloadBuiltIn | None = None
-    reads = [table] if table else []
+    reads = list(packing.tables)
     if given in CATALOGUE:
         download = _built_in(inputs, name, given)
-        source, survey, origin = download.folder, inputs.survey(None, None), key_of(CATALOGUE[given])
+        source, survey, origin = download.folder, inputs.survey(None, ()), key_of(CATALOGUE[given])
     elif "://" in given:
         download = _archive(inputs, name, given)
-        source, survey, origin = download.file, inputs.survey(None, table), given
+        source, survey, origin = download.file, inputs.survey(None, packing.tables), given
     else:
         source = Path(origin := study.locate(given))
-        survey = inputs.survey(source, table)
+        survey = inputs.survey(source, packing.tables)
         reads += [source, *(survey.listing.links if survey.listing else ())]
     key = key_of([packing, origin, survey.key, inputs.code.key_of("stages/preprocess.py")])
     preprocess = Preprocess(

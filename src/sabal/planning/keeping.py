@@ -45,7 +45,7 @@ def named_in_config(inputs: Inputs) -> Iterator[Path]:
     places = [trial.entry.weights for trials in study.trials.values() for trial in trials]
     places += [each.source for each in study.config.datasets.values()]
     places += [each.source for each in study.config.predict.values()]
-    places += [each.labels.file for each in study.config.datasets.values() if each.labels]
+    places += [str(table) for name in study.config.datasets for table in study.packing(name).tables]
     places += [study.config.image, study.config.mirror]
     yield from (Path(study.locate(place)) for place in places if place and place != PRETRAINED)
 

@@ -49,8 +49,7 @@ def _pack_as_planned(work: Preprocess, images: Path, threads: int) -> Contents:
 
 
 def _survey(work: Preprocess) -> SourceSurvey:
-    table = Path(work.packing.labels.file) if work.packing.labels else None
-    survey = survey_source(None if work.is_downloaded else work.source, table)
+    survey = survey_source(None if work.is_downloaded else work.source, work.packing.tables)
     if survey.state != work.source_state:
         raise not_as_planned("its files", survey.stamps)
     return survey

@@ -120,7 +120,7 @@ def list_folder(root: Path, stamped: bool = False) -> Listing:
 
 @dataclass(frozen=True)
 class SourceSurvey:
-    """Of a user's folder or archive, and their table of labels."""
+    """Of a user's folder or archive, and their tables of labels."""
 
     listing: Listing | None  # of a folder
     stamps: list[Stamp]
@@ -131,8 +131,8 @@ class SourceSurvey:
         return key_of([self.state, [each.inode for each in self.stamps if each.inode]])
 
 
-def survey_source(source: Path | None, table: Path | None) -> SourceSurvey:
-    stamps = {"/table": stamp(table)} if table else {}
+def survey_source(source: Path | None, tables: tuple[Path, ...]) -> SourceSurvey:
+    stamps = {f"/table {number}": stamp(table) for number, table in enumerate(tables)}
     if source and source.is_dir():
         listing = list_folder(source, stamped=True)
         stamps |= listing.images
