@@ -2,6 +2,7 @@
 
 import io
 import zlib
+from types import SimpleNamespace
 
 import numpy as np
 from harness import packing_work
@@ -9,7 +10,11 @@ from PIL import Image
 from studies import read_csv
 
 from sabal.config.schema import Labels
-from sabal.data.packed import Dataset
+from sabal.config.study import Packing
+from sabal.data.packed import SPLITS, Dataset
+from sabal.data.sources.items import Findings, left_out
+from sabal.data.sources.labelling import classes_of, labelled_items
+from sabal.data.sources.listing import list_folder
 from sabal.files import read_json
 from sabal.progress import log, logging_to
 from sabal.records.work import Allotment
@@ -43,7 +48,7 @@ def named(*folders, count=10):
 def packed(source, labels=None, threads=1, **settings):
     """The packed data, with `manifest` by file and the terminal's `notes` as one text."""
     cache = source.parent / "cache"
-    work = packing_work(source, cache, labels=labels and Labels(**labels | {"file": str(labels["file"])}), **settings)
+    work = packing_work(source, cache, labels=_labels(labels), **settings)
     log.setLevel("INFO")
     (said := cache / "log").unlink(missing_ok=True)
     with logging_to(said):
@@ -52,6 +57,27 @@ def packed(source, labels=None, threads=1, **settings):
     vars(data)["manifest"] = {row["file"]: row for row in read_csv(data.folder / "manifest.csv")}
     vars(data)["notes"] = "\n".join(line.strip() for line in said.read_text("utf-8").splitlines() if line[:2] == "  ")
     return data
+
+
+def labelled(source, labels=None, **settings):
+    """What `packed` starts from, without decoding: `items` by file, and the terminal's `notes` as one text."""
+    findings = Findings()
+    listing = list_folder(source) if source.is_dir() else None
+    items = labelled_items(source, listing, Packing(labels=_labels(labels), **settings), source.parent, findings)
+    return SimpleNamespace(
+        items={item.file: item for item in items},
+        labels={item.file: item.label for item in items},
+        splits={item.file: SPLITS[item.split or 0] for item in items},
+        classes=classes_of(items),
+        notes="\n".join([*left_out(findings.skipped), *findings.notes]),
+    )
+
+
+def _labels(settings):
+    if settings is None:
+        return None
+    files = settings["file"] if isinstance(settings["file"], list) else [settings["file"]]
+    return Labels(**settings | {"file": list(map(str, files))})
 
 
 def column(data, name):

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -59,7 +60,46 @@ def test_init_reads_a_spreadsheets_table_and_keeps_patients_together():
     assert not Path("study").exists()
     assert 'share a "Patient ID"' in sabal(*arguments, "--label-column", "finding")
     labels = config_of("study").config.datasets["scans"].labels
-    assert (labels.file, labels.label, labels.group) == ("../t.csv", "Finding", "Patient ID")
+    assert (labels.file, labels.label, labels.group) == (["../t.csv"], ["Finding"], "Patient ID")
+
+
+def test_init_says_what_it_took_and_what_it_left_out():
+    write(Path("cells"), named(".", count=14))
+    rows = [f"{n}.png  {n % 3 / 3:.2f}  {('mono', 'poly')[n % 2]}" for n in [*range(12), 99]]
+    Path("t.csv").write_text("\n".join(rows))
+    arguments = ("init", "study", "--data", "cells", "--labels", "t.csv")
+    assert "2 (0.00, 0.33, 0.67), 3 (mono, poly)" in sabal(*arguments, succeeds=False)
+    assert sabal(*arguments, "--label-column", "2").splitlines()[:2] == [
+        "Found 12 images in 3 classes: 0 (4), 0.33 (4), 0.67 (4).",
+        "The labels in t.csv, which has no header, are its column 2.",
+    ]
+    assert "label: 2}" in Path("study/config.yaml").read_text()
+    output = sabal("init", "other", *arguments[2:], "--label-column", "3")
+    assert "2 images have no row in t.csv, and were left out: 12.png, 13.png." in output
+    assert "1 image is missing, though listed in t.csv, and was left out: 99.png." in output
+
+
+def test_init_takes_several_tables_and_finds_those_that_lie_among_the_images():
+    write(Path("export"), named("train", "valid", count=6))
+    for split in ("train", "valid"):
+        rows = [f"{n}.png, {n % 2}, {1 - n % 2}" for n in range(6)]
+        Path("export", split, "_classes.csv").write_text("\n".join(["filename, rust, scab", *rows]))
+    tables = ["export/train/_classes.csv", "export/valid/_classes.csv"]
+    for folder, options in (("found", []), ("given", ["--labels", tables[0], "--labels", tables[1]])):
+        output = sabal("init", folder, "--data", "export", *options)
+        assert "2 classes: rust (6), scab (6)" in output and "will be kept: 6 train, 6 val" in output
+        assert config_of(folder).packing("export").tables == tuple(Path(table).absolute() for table in tables)
+
+
+@pytest.mark.parametrize(
+    ("remedy", "classes"), [("--exclude test", "2 classes"), ("--class 'a b' --class c --class test", "3 classes")]
+)
+def test_init_refuses_with_options_that_settle_it(remedy, classes):
+    write(Path("photos"), named("a b", "c", "test"))
+    assert remedy in sabal("init", "study", "--data", "photos", succeeds=False)
+    assert classes in sabal("init", "study", "--data", "photos", *shlex.split(remedy))
+    packing = config_of("study").packing("photos")
+    assert (packing.exclude, packing.classes) in ((["test"], None), (None, ["a b", "c", "test"]))
 
 
 def test_init_overwrites_nothing():

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from sabal.config.study import Study
 from sabal.errors import SabalError
+from sabal.files import key_of
 
 
 def config(dataset="source: mnist", experiment="recipe: mlp", rest=""):
@@ -74,6 +75,19 @@ def load(tmp_path, monkeypatch):
         (config("source: cifar10, classes: [cat, dogs]"), 'unknown class "dogs"; did you mean "dog"?'),
         (config("source: cifar10, classes: [cat]"), "classes: a classifier needs two classes or more"),
         (config("source: cifar10, classes: [cat, cat]"), "classes: cat is listed twice"),
+        (config("source: cifar10, classes: {a: [cat], b: [cat]}"), "classes: cat is listed twice"),
+        (config("source: cifar10, classes: {a: [cat], b: dogs}"), 'unknown class "dogs"; did you mean "dog"?'),
+        (config("source: cifar10, classes: {a: [cat, dog]}"), "classes: a classifier needs two classes or more"),
+        (config("source: cifar10, classes: {a: [], b: dog}"), "d.classes: expected the classes to keep, like"),
+        (config("source: mnist, exclude: [a]"), "d.exclude: mnist is built in, and has no names of files"),
+        (config("source: mnist, group_from_name: '^a'"), "d.group_from_name: put round brackets around"),
+        (config("source: mnist, group_from_name: '(a'"), "d.group_from_name: not a regular expression"),
+        (config("source: a, labels: [config.yaml, b.csv]"), "d.labels.file: there is no file"),
+        (config("source: a, labels: {file: config.yaml, group: g}, group_from_name: (a)"), "gives the groups too"),
+        (config().replace("  e:", "\xa0\xa0e:"), ":4: character 1 is a no-break space"),
+        (config("source:\xa0mnist"), ":2: character 14 is a no-break space"),
+        (config(rest="seeds: [0]\xa0# one"), ":5: character 11 is a no-break space"),
+        (config("source: mnist\u200b").encode("utf-16"), ":2: character 20 is a zero width space"),
         (config("source: mnist, split: {val: 15}"), "split.val: found '15'; expected less than 1"),
         (config(rest="  e: {recipe: fast}"), ":5: experiments.e: already given on line 4"),
         (config(rest="  ../x: {recipe: fast}"), ":5: experiments.../x: a name becomes a folder"),
@@ -122,6 +136,18 @@ def test_values_mean_what_was_typed(load):
     first, second = settings_of(study, "007"), settings_of(study, "more")
     assert (first.lr, first.softmax, first.batch_size) == (0.001, True, 10)
     assert (second.lr, second.softmax, second.model_args["hidden"]) == (0.02, True, [8, 4])
+
+
+def test_odd_spaces_may_stand_in_names_quotes_and_comments(load):
+    study = load(config("source: 'http://a/b', classes: [a\xa0b, '\xa0c']", rest="# note:\xa0this"))
+    assert study.packing("d").classes == ["a\xa0b", "\xa0c"]
+
+
+def test_each_setting_that_chooses_images_reaches_the_key_of_the_packed_data(load):
+    settings = ["", "exclude: drafts", "group_from_name: (.)", "classes: [a, b]", "classes: {a: b, b: a}"]
+    settings += ["labels: config.yaml", "labels: {file: config.yaml, label: 2}"]
+    keys = {key_of(load(config(f"source: 'http://a/b', {each}")).packing("d")) for each in settings}
+    assert len(keys) == len(settings)
 
 
 @pytest.mark.parametrize("widths", ["model_args.hidden: [[8], [4, 4]]", "model_args: {hidden: [[8], [4, 4]]}"])

@@ -70,12 +70,12 @@ def test_classes_that_sound_like_splits_are_classes(root, classes):
     assert packed(write(root, named(*classes))).classes == classes
 
 
-def test_doubtful_layouts_and_labels_are_pointed_out(root):
-    write(root, named("images/a", "images/b", "masks/a", "masks/b", "nan/a", "nan/b"))
-    shutil.copy(root / "images/a/0.png", root / "masks/a/0.png")
+def test_doubtful_labels_are_pointed_out(root):
+    write(root, named("red", "panda", "red panda", "nan"))
+    shutil.copy(root / "red/0.png", root / "panda/0.png")
     notes = packed(root).notes
-    assert "though each holds the folders a, b" in notes and "gaps or slips: nan" in notes
-    assert "different labels: images/a/0.png, masks/a/0.png" in notes
+    assert "joins the names of others: red panda" in notes and "gaps or slips: nan" in notes
+    assert "different labels: panda/0.png, red/0.png" in notes
 
 
 def test_class_called_train_is_a_class(root):
@@ -163,7 +163,7 @@ def test_class_missing_from_test_keeps_the_labels_right(root):
         (named("cat", "dog", "test"), '"test" stands among classes, and may be a class or a split'),
         (named("pets/train/a", "pets/test/a", "docs"), "train and test folders in pets but not"),
         (named("only"), 'two classes or more, and it has only "only"'),
-        (["a/scan.dcm"], "no images that sabal reads; it has 1 .dcm"),
+        (["a/scan.nii"], "no images that sabal reads; it has 1 .nii"),
         (["1.png", "2.png"], "not in a folder for each class"),
         (["a/1.png", "b/1.png"], "too few distinct images"),
     ],

@@ -153,9 +153,10 @@ def test_unreadable_files_are_left_out_and_named_up_to_five_percent(tmp_path):
     clean = packed(root)
     jpeg, png = encoded(PICTURE, "jpeg", quality=95), encoded(PICTURE)
     bad = {"a/cut.jpg": jpeg[:-200], "a/cut.png": png[:100], "a/empty.jpg": b"", "b/page.jpg": b"<html>"}
-    (write(root, bad) / "b/gone.png").symlink_to("nowhere")
+    bad["b/text.png"] = b"text"
+    write(root, bad)
     data = packed(root)
-    for file in [*bad, "b/gone.png"]:
+    for file in bad:
         assert data.manifest[file]["split"] == "skipped" and data.manifest[file]["note"] and file in data.notes
     assert data.record.content_key == clean.record.content_key  # so nothing is trained again
     with pytest.raises(SabalError, match=r"6 of its 102 files cannot be read.*a/cut.jpg"):

@@ -104,9 +104,9 @@ def test_unmatched_rows_and_images_are_counted_and_listed(read):
         "999.bmp",
     }
     for note in (
-        "1 (a row with no label): 001.bmp",
-        "1 (an image with no row): 002.bmp",
-        "1 (a row with no image): 999",
+        "1 image has no label in labels.csv, and was left out: 001.bmp.",
+        "1 image has no row in labels.csv, and was left out: 002.bmp.",
+        "1 image is missing, though listed in labels.csv, and was left out: 999.bmp.",
     ):
         assert note in data.notes
 

@@ -2,21 +2,22 @@
 
 import tempfile
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from sabal.config.schema import Labels
 from sabal.config.study import Packing
 from sabal.data.images.streaming import glance_at, sample_of, usual_size
 from sabal.data.packed import SPLITS
-from sabal.data.sources.items import Findings, image_array, left_out
-from sabal.data.sources.labelling import classes_of, labelled_items
-from sabal.data.sources.labels import likely_group
+from sabal.data.sources.items import Files, Findings, Item, image_array, left_out
+from sabal.data.sources.label_tables import LabelTable, open_tables
+from sabal.data.sources.labelling import classes_of, files_of, is_npz, items_of, labelled_items, odd_classes
+from sabal.data.sources.layout import NoClassFolders
 from sabal.data.sources.listing import list_folder
-from sabal.data.sources.tables import read_table
 from sabal.errors import SabalError, some
 
 _LIKELY_SLIP = 2
+_SHIPPED = ("metadata.jsonl", "metadata.csv", "_classes.csv")
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class FirstLook:
     sizes: Counter[str]  # of the classes
     groups: int | None
     size: tuple[int, int]
-    columns: dict[str, str]  # of a table of labels, by their roles
+    labels: Labels | None  # with the tables and columns that were found
     description: list[str]
 
     @property
@@ -33,14 +34,17 @@ class FirstLook:
         return min((size for size in self.sizes.values() if size > _LIKELY_SLIP), default=min(self.sizes.values()))
 
 
-def first_look(source: Path, labels: Labels | None) -> FirstLook:
-    columns = _columns(labels) if labels else {}
-    wanted = Packing(labels=labels and labels.model_copy(update=columns))
+def first_look(source: Path, wanted: Packing) -> FirstLook:
     findings = Findings()
+    listing = list_folder(source) if source.is_dir() else None
     with tempfile.TemporaryDirectory() as scratch:
-        items = labelled_items(
-            source, list_folder(source) if source.is_dir() else None, wanted, Path(scratch), findings
-        )
+        tables: list[LabelTable]
+        if is_npz(source):
+            items, tables, labels = labelled_items(source, None, wanted, Path(scratch), findings), [], None
+        else:
+            items, tables, labels = _labelled(
+                files_of(source, listing, wanted, Path(scratch), findings), wanted, findings
+            )
         seen = [each for item in sample_of(items) if (each := glance_at(item.location))]
         image_array.cache_clear()  # on NFS, a file that is still mapped cannot be deleted
     if not seen:
@@ -50,7 +54,7 @@ def first_look(source: Path, labels: Labels | None) -> FirstLook:
     size = usual_size([each.size for each in seen])
     classes = some((f"{name} ({count:,})" for name, count in sizes.most_common()), 20)
     colour = "colour" if any(each.colour for each in seen) else "grey"
-    lines = [f"Found {len(items):,} images in {len(sizes):,} classes: {classes}."]
+    lines = [f"Found {len(items):,} images in {len(sizes):,} classes: {classes}.", *map(_whence, tables)]
     lines.append(f"They will be prepared at {size[0]}×{size[1]} pixels, in {colour}.")
     if tiny := [name for name, count in sizes.items() if count <= _LIKELY_SLIP]:
         lines.append(
@@ -58,15 +62,47 @@ def first_look(source: Path, labels: Labels | None) -> FirstLook:
         )
     if given := Counter(SPLITS[item.split] for item in items if item.split is not None):
         lines.append(f"The given splits will be kept: {some(f'{count:,} {name}' for name, count in given.items())}.")
-    if groups := len({item.group for item in items} - {None}) or None:
-        lines.append(f'Images that share a "{columns["group"]}" will stay in one split.')
-    return FirstLook(sizes, groups, size, columns, [*lines, *left_out(findings.skipped), *findings.notes])
+    groups = len({item.group or item.file for item in items}) if any(item.group for item in items) else None
+    if labels and labels.group and labels.group.lower() != "none":
+        lines.append(f'Images that share a "{labels.group}" will stay in one split.')
+    notes = [*left_out(findings.skipped), *findings.notes, *odd_classes(list(sizes))]
+    return FirstLook(sizes, groups, size, labels, [*lines, *notes])
 
 
-def _columns(labels: Labels) -> dict[str, str]:
+def _labelled(files: Files, wanted: Packing, findings: Findings) -> tuple[list[Item], list[LabelTable], Labels | None]:
+    """Where no folders name the classes, the tables that Hugging Face and Roboflow put among the images do."""
+    labels = wanted.labels
+    if labels is None:
+        try:
+            return items_of(files, [], wanted, findings), [], None
+        except NoClassFolders:
+            folders = [files.source / folder for folder in ("", *files.folders)]
+            shipped = [str(folder / name) for folder in folders for name in _SHIPPED if (folder / name).is_file()]
+            if not shipped:
+                raise
+            labels = Labels(file=shipped)
+    tables = open_tables(files, labels)
+    labels = _with_columns(labels, tables)
+    return items_of(files, tables, replace(wanted, labels=labels), findings), tables, labels
+
+
+def _with_columns(labels: Labels, tables: list[LabelTable]) -> Labels:
     """A column that looks like patients or sites is taken as the groups, which is the choice that cannot leak."""
-    table = read_table(Path(labels.file), labels.image, labels.label, labels.sheet)
-    image, label = table.column("image", labels.image), table.column("label", labels.label)
-    columns = {"image": labels.image, "label": table.header[label], "sheet": labels.sheet}
-    columns["group"] = labels.group or likely_group(table, image, label)
-    return {role: name for role, name in columns.items() if name}
+    names = {each.table.header[column] for each in tables for column in each.label_columns}
+    label = labels.label
+    if len(names) == 1 and all(each.table.header.count(*names) == 1 for each in tables):
+        label = list(filter(None, names)) or label
+    group = labels.group or next((each.likely_group for each in tables if each.likely_group), None)
+    return labels.model_copy(update={"label": label, "group": group})
+
+
+def _whence(labels: LabelTable) -> str:
+    table = labels.table
+    names = [
+        f'"{table.header[column]}"' if table.has_header else table.header[column] for column in labels.label_columns
+    ]
+    if len(names) > 1:
+        return f"The labels in {table.name} are the names of its 0/1 columns: {some(names)}."
+    if table.has_header:
+        return f"The labels in {table.name} are its column {names[0]}."
+    return f"The labels in {table.name}, which has no header, are its column {names[0]}."

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,7 +11,7 @@ import yaml
 
 from sabal.config.catalogue import CATALOGUE
 from sabal.config.checks import check_source_file
-from sabal.config.schema import Labels
+from sabal.config.study import Packing
 from sabal.errors import SabalError
 from sabal.files import write_bytes
 from sabal.project import PROJECT, SCHEMA
@@ -49,10 +50,11 @@ _FEW_IMAGES = 1000
 _FOR_FOLDS = 10  # images in each class, and groups
 
 
-def init(folder: Path, data: str | None, labels: Labels | None) -> Iterator[str]:
+def init(folder: Path, data: str | None, wanted: Packing) -> Iterator[str]:
     """Yields what it has to say. Nothing is written until the data has been understood."""
-    if labels and (data is None or not Path(data).exists()):
-        raise SabalError("--labels needs --data, with the folder or archive of the images")
+    for option, value in (("--labels", wanted.labels), ("--exclude", wanted.exclude), ("--class", wanted.classes)):
+        if value and (data is None or not Path(data).exists() or (option != "--class" and data.endswith(".npz"))):
+            raise SabalError(f"{option} needs --data, with the folder or archive of the images")
     if data is None:
         config = (PROJECT / "config.yaml").read_text("utf-8")
     elif os.path.lexists(folder / "config.yaml"):
@@ -62,11 +64,14 @@ def init(folder: Path, data: str | None, labels: Labels | None) -> Iterator[str]
     elif not Path(data).exists() and (data in CATALOGUE or "://" in data):
         config = _config(data if data in CATALOGUE else "images", {"source": data}, None)
     else:
-        found = _look_at(Path(data), labels, folder)
+        found = _look_at(Path(data), wanted, folder)
         yield from found.description
         dataset: dict[str, object] = {"source": _as_seen_from(folder, data)}
-        if labels:
-            dataset["labels"] = {"file": _as_seen_from(folder, labels.file)} | found.columns
+        if found.labels:
+            tables = [_as_seen_from(folder, file) for file in found.labels.file]
+            given = found.labels.model_copy(update={"file": tables}).model_dump(exclude_none=True)
+            dataset["labels"] = {key: _as_typed(value) for key, value in given.items()}
+        dataset |= {key: value for key, value in (("exclude", wanted.exclude), ("classes", wanted.classes)) if value}
         name = re.sub(r"\W+", "-", Path(data).resolve().name.partition(".")[0]).strip("-")[:40]
         config = _config(name or "images", dataset | {"size": list(found.size)}, found)
 
@@ -79,8 +84,8 @@ def init(folder: Path, data: str | None, labels: Labels | None) -> Iterator[str]
             write_bytes(folder / name, content)
 
 
-def _look_at(source: Path, labels: Labels | None, folder: Path) -> "FirstLook":
-    for path in (source, *([Path(labels.file)] if labels else [])):
+def _look_at(source: Path, wanted: Packing, folder: Path) -> "FirstLook":
+    for path in (source, *wanted.tables):
         if not path.exists():
             raise SabalError(f"there is no file or folder {path}")
     if source.is_file():
@@ -90,10 +95,29 @@ def _look_at(source: Path, labels: Labels | None, folder: Path) -> "FirstLook":
     from sabal.cli.first_look import first_look  # NumPy and Pillow, which nothing else here needs
 
     try:
-        return first_look(source, labels)
+        return first_look(source, wanted)
     except SabalError as error:
-        message = re.sub(r"labels\.(image|label|group)", r"--\1-column", str(error)).replace("labels.sheet", "--sheet")
-        raise SabalError(f"{source}: {re.sub(r'labels: {file.*}', '--labels FILE', message)}") from None
+        raise SabalError(f"{source}: {_with_options(str(error))}") from None
+
+
+def _with_options(message: str) -> str:
+    """There is no config yet, so each of its lines that a message shows becomes the options that write it."""
+
+    def repeated(line: re.Match[str]) -> str:
+        option = "--class" if line[1] == "classes" else "--exclude"
+        values = yaml.load(line[2], yaml.BaseLoader)
+        return " ".join(f"{option} {shlex.quote(value)}" for value in values)
+
+    message = re.sub(r"\blabels\.(image|label|group|split)\b:?", r"--\1-column", message)
+    message = re.sub(r"labels: {file.*?}", "--labels FILE", message.replace("labels.sheet", "--sheet"))
+    return re.sub(r'\b(classes|exclude): (\[(?:(?:[\w./-]+|"(?:[^"\\]|\\.)*")(?:, |(?=\])))+\])', repeated, message)
+
+
+def _as_typed(value: str | list[str]) -> object:
+    """One table or column needs no list, and a column's number no quotes."""
+    if isinstance(value, list):
+        return _as_typed(value[0]) if len(value) == 1 else value
+    return int(value) if re.fullmatch("[1-9][0-9]*", value) else value
 
 
 def _as_seen_from(folder: Path, path: str) -> str:

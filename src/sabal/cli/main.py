@@ -37,21 +37,32 @@ def main(
 def init(
     folder: Annotated[Path, typer.Argument(help="The study's folder. Nothing in it is overwritten.")],
     data: Annotated[str | None, typer.Option(help="A folder or archive of images, or a built-in dataset.")] = None,
-    labels: Annotated[Path | None, typer.Option(help="A CSV or xlsx table, unless folders name the classes.")] = None,
-    image_column: Annotated[str | None, typer.Option(help="The table's column of images.")] = None,
-    label_column: Annotated[str | None, typer.Option(help="Its column of classes.")] = None,
+    labels: Annotated[
+        list[Path] | None, typer.Option(help="A table, unless folders name the classes. Repeat it for several.")
+    ] = None,
+    image_column: Annotated[str | None, typer.Option(help="The table's column of images, by name or number.")] = None,
+    label_column: Annotated[
+        list[str] | None, typer.Option(help="Its column of classes. Repeat it for a 0/1 column for each class.")
+    ] = None,
     group_column: Annotated[str | None, typer.Option(help="Its column of patients or sites, or none.")] = None,
+    split_column: Annotated[str | None, typer.Option(help="Its column of train, val and test, or none.")] = None,
     sheet: Annotated[str | None, typer.Option(help="Its sheet, in a workbook.")] = None,
+    exclude: Annotated[list[str] | None, typer.Option(help="A pattern of files to leave out. May be repeated.")] = None,
+    classes: Annotated[list[str] | None, typer.Option("--class", help="A class to keep. Repeat it for each.")] = None,
 ) -> None:
     """Make a study's folder, with a config that suits the data."""
     from sabal.cli.init import init
     from sabal.config.schema import Labels
+    from sabal.config.study import Packing
 
-    columns = {"image": image_column, "label": label_column, "group": group_column, "sheet": sheet}
+    columns = {"image": image_column, "label": label_column, "group": group_column, "split": split_column}
+    given = {key: value for key, value in (columns | {"sheet": sheet}).items() if value}
     with _one_message():
-        if any(columns.values()) and not labels:
+        if given and not labels:
             raise SabalError("columns and sheets are those of a table; name it with --labels")
-        for line in init(folder, data, Labels(file=str(labels), **columns) if labels else None):
+        table = Labels.checked({"file": list(map(str, labels))} | given) if labels else None
+        wanted = Packing(classes=list(dict.fromkeys(classes or ())) or None, labels=table, exclude=exclude or None)
+        for line in init(folder, data, wanted):
             typer.echo(line)
     typer.echo(f"Look through {folder / 'config.yaml'}, then:\n\n    cd {shlex.quote(str(folder))} && sabal run\n")
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from sabal.config.catalogue import CATALOGUE
 from sabal.config.recipes import DatasetFacts
+from sabal.config.schema import DatasetEntry, new_names
 from sabal.config.settings import PRETRAINED
 from sabal.errors import ConfigError, suggest
 from sabal.project import RESULTS
@@ -57,18 +58,20 @@ def check(study: "Study") -> None:
 def _check_built_in(study: "Study", name: str) -> DatasetFacts:
     entry = study.config.datasets[name]
     built_in = CATALOGUE[entry.source]
-    for label in entry.classes or ():
+    for label in new_names(entry.classes or []):
         if label not in built_in.classes:
             raise ConfigError("classes", message=f'unknown class "{label}"; {suggest(label, built_in.classes)}')
     if entry.labels:
         raise ConfigError("labels", message=f"{entry.source} is built in; for your folder, write ./{entry.source}")
     if entry.channels:
         raise ConfigError("channels", message=f"{entry.source} is built in, and keeps its channels; remove this")
+    _refuse_file_names(entry, f"{entry.source} is built in, and")
     if entry.split.test is not None:
         raise ConfigError("split", "test", message=f"{entry.source} has test images of its own; remove this")
     packing = study.packing(name)
-    classes = packing.classes or []
-    images = built_in.train_per_class * len(classes)
+    kept = packing.renaming(built_in.classes)
+    classes = list(dict.fromkeys(kept.values()))
+    images = built_in.train_per_class * len(kept)
     val = round(images * (packing.val or 0))
     shape = (*entry.size, built_in.shape[2]) if entry.size else built_in.shape
     return DatasetFacts(name, classes, shape, images - val, val, 0, study.safe_flips(name))
@@ -76,8 +79,13 @@ def _check_built_in(study: "Study", name: str) -> DatasetFacts:
 
 def _check_own(study: "Study", name: str) -> None:
     entry = study.config.datasets[name]
+    if entry.source.lower().endswith(".npz"):
+        _refuse_file_names(entry, "a .npz file")
     if entry.labels:
-        _require_file(study, entry.labels.file, "labels", "file")
+        for file in entry.labels.file:
+            _require_file(study, file, "labels", "file")
+        if entry.group_from_name and entry.labels.group and entry.labels.group.lower() != "none":
+            raise ConfigError("group_from_name", message="labels.group gives the groups too; remove one of the two")
         if entry.source.lower().endswith(".npz"):
             raise ConfigError("labels", message="a .npz file has labels of its own; remove this")
     if "://" in entry.source:
@@ -93,6 +101,12 @@ def _check_own(study: "Study", name: str) -> None:
         _check_folder(study, path, "source")
     else:
         check_source_file(path)
+
+
+def _refuse_file_names(entry: DatasetEntry, source: str) -> None:
+    for setting in ("exclude", "group_from_name"):
+        if getattr(entry, setting):
+            raise ConfigError(setting, message=f"{source} has no names of files; remove this")
 
 
 def check_source_file(file: Path) -> None:

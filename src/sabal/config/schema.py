@@ -11,7 +11,9 @@ from pydantic import (
     PositiveFloat,
     TypeAdapter,
     ValidationError,
+    ValidatorFunctionWrapHandler,
     WithJsonSchema,
+    WrapValidator,
     field_validator,
     model_validator,
 )
@@ -46,11 +48,40 @@ def _distinct(values: list[Any]) -> list[Any]:
 
 
 def _one_or_many(value: Any) -> Any:
-    return [value] if isinstance(value, str) else value
+    return [value] if isinstance(value, str | int) else value
+
+
+def _with_a_bracket(pattern: str) -> str:
+    try:
+        brackets = re.compile(pattern).groups
+    except re.error as error:
+        raise ValueError(f"not a regular expression ({error}); put it in single quotes, like '^(.+?)_'") from None
+    if not brackets:
+        raise ValueError("put round brackets around the part of the name that is the group, like '^(.+?)_'")
+    return pattern
+
+
+def _list_or_mapping(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+    """Says what is wrong once, where pydantic would for each form."""
+    try:
+        classes = validate(value)
+    except ValidationError:
+        raise ValueError(
+            "expected the classes to keep, like [a, b], or new names for them, like {sound: ok, faulty: [crack, dent]}"
+        ) from None
+    _distinct(classes if isinstance(classes, list) else [old for olds in classes.values() for old in olds])
+    return classes
+
+
+def new_names(classes: "Classes") -> dict[str, str]:
+    """For each class of a source that is kept, what it is to be called."""
+    if isinstance(classes, list):
+        return {name: name for name in classes}
+    return {old: new for new, olds in classes.items() for old in olds}
 
 
 def _file_or_settings(value: Any) -> Any:
-    return {"file": value} if isinstance(value, str) else value
+    return {"file": value} if isinstance(value, str | list) else value
 
 
 def _yes_no_or_any(value: Any) -> Any:
@@ -83,6 +114,22 @@ Names = Annotated[
     AfterValidator(_distinct),
     BeforeValidator(_one_or_many, json_schema_input_type=str | list[str | float | bool]),
 ]
+Classes = list[str] | dict[str, list[str]]  # those to keep, or new names with the classes that each stands for
+_Members = Annotated[
+    list[str],
+    Field(min_length=1),
+    BeforeValidator(_one_or_many, json_schema_input_type=str | float | bool | list[str | float | bool]),
+]
+_ChosenClasses = Annotated[
+    _Members | dict[Annotated[str, Field(min_length=1)], _Members], WrapValidator(_list_or_mapping)
+]
+Column = Annotated[str, WithJsonSchema({"type": ["string", "integer"]})]  # its name, or its number from 1
+Columns = Annotated[
+    list[str],
+    Field(min_length=1),
+    AfterValidator(_distinct),
+    BeforeValidator(_one_or_many, json_schema_input_type=Column | list[Column]),
+]
 Channels = Annotated[
     list[Annotated[int, Field(ge=0)]], Field(min_length=1, max_length=MOST_CHANNELS), AfterValidator(_distinct)
 ]
@@ -102,24 +149,26 @@ class Split(Section):
 
 
 class Labels(Section):
-    file: str
-    image: str | None = None
-    label: str | None = None
-    group: str | None = None
-    split: str | None = None
+    file: Names
+    image: Column | None = None
+    label: Columns | None = None  # several are a 0/1 column for each class
+    group: Column | None = None
+    split: Column | None = None
     sheet: str | None = None
 
 
 class DatasetEntry(Section):
     source: str
-    labels: Annotated[Labels | None, BeforeValidator(_file_or_settings, json_schema_input_type=str | Labels | None)] = (
-        None
-    )
+    labels: Annotated[
+        Labels | None, BeforeValidator(_file_or_settings, json_schema_input_type=str | list[str] | Labels | None)
+    ] = None
     size: Annotated[
         list[Side] | None, BeforeValidator(_height_and_width, json_schema_input_type=Side | tuple[Side, Side] | None)
     ] = None
     channels: Channels | None = None
-    classes: Names | None = None
+    classes: _ChosenClasses | None = None
+    exclude: Names | None = None
+    group_from_name: Annotated[str, AfterValidator(_with_a_bracket)] | None = None
     split: Split = Field(default_factory=Split)
     flip: Annotated[bool | Literal["any"] | None, BeforeValidator(_yes_no_or_any)] = None
 

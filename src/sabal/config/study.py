@@ -1,7 +1,7 @@
 """A config that has been read and checked, as far as that is possible without the data."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -13,7 +13,7 @@ from sabal.config.checks import check
 from sabal.config.grid import applied, combinations
 from sabal.config.own_code import OwnCode
 from sabal.config.recipes import DatasetFacts, fitted, with_overrides
-from sabal.config.schema import Config, Experiment, Labels
+from sabal.config.schema import Classes, Config, Experiment, Labels, new_names
 from sabal.config.settings import Settings, is_own
 from sabal.config.yaml_text import Document
 from sabal.errors import ConfigError, SabalError, suggest
@@ -37,16 +37,23 @@ class Packing:
 
     built_in: str | None = None
     size: list[int] | None = None
-    classes: list[str] | None = None
+    classes: Classes | None = None
     labels: Labels | None = None
     val: float | None = None
     test: float | None = None
     seed: int = 0
     channels: list[int] | None = None
+    exclude: list[str] | None = None
+    group_from_name: str | None = None
+
+    def renaming(self, classes: Sequence[str]) -> dict[str, str]:
+        """Those of a built-in dataset's `classes` that are kept, in its order, with their new names."""
+        names = new_names(self.classes or list(classes))
+        return {name: names[name] for name in classes if name in names}
 
     @property
     def tables(self) -> tuple[Path, ...]:
-        return (Path(self.labels.file),) if self.labels else ()
+        return tuple(map(Path, self.labels.file)) if self.labels else ()
 
 
 @dataclass(frozen=True)
@@ -171,11 +178,23 @@ class Study:
         entry = self.config.datasets[dataset]
         split = entry.split
         if built_in := CATALOGUE.get(entry.source):
-            classes = [name for name in built_in.classes if name in (entry.classes or built_in.classes)]
+            classes = entry.classes or list(built_in.classes)
+            if isinstance(classes, list):
+                classes = [name for name in built_in.classes if name in classes]
             val = built_in.val if split.val is None else split.val
             return Packing(entry.source, entry.size, classes, None, val, None, split.seed)
-        labels = entry.labels and entry.labels.model_copy(update={"file": self.locate(entry.labels.file)})
-        return Packing(None, entry.size, entry.classes, labels, split.val, split.test, split.seed, entry.channels)
+        labels = entry.labels and entry.labels.model_copy(update={"file": list(map(self.locate, entry.labels.file))})
+        return Packing(
+            size=entry.size,
+            classes=entry.classes,
+            labels=labels,
+            val=split.val,
+            test=split.test,
+            seed=split.seed,
+            channels=entry.channels,
+            exclude=entry.exclude,
+            group_from_name=entry.group_from_name,
+        )
 
     def safe_flips(self, dataset: str) -> tuple[str, ...]:
         """The settings that mirror an image of this dataset without changing its label."""

@@ -1,6 +1,7 @@
 """Reads YAML with every value as it was typed, so that the schema decides what `no`, `007` and `1e-3` are."""
 
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -15,6 +16,9 @@ Place = tuple[str | int, ...]
 MOST_BYTES = 1_000_000
 MOST_VALUES = 100_000  # aliases can multiply a small file
 _NOTHING = ("", "~", "null", "Null", "NULL")
+_QUOTED_OR_COMMENT = re.compile(r"""(?<!\w)("[^"]*"|'[^']*')|(^|(?<=[ \t]))#.*""")
+_ODD_SPACE = "[\u00a0\u2000-\u200b\u202f\u2060\u3000]"  # as web pages and word processors leave them
+_ODD_SPACE_AS_SYNTAX = re.compile(rf"(?:^|(?<=[ :,\[\]{{}}-])){_ODD_SPACE}|{_ODD_SPACE}(?=[ :,#\]}}]|$)")
 
 
 class Unquoted(str):
@@ -50,7 +54,9 @@ class Document:
         try:
             if self.path.stat().st_size > MOST_BYTES:
                 raise self.mistake((), f"larger than {MOST_BYTES:,} bytes; is this the config?")
-            root = yaml.compose(self.path.read_bytes(), yaml.BaseLoader)
+            content = self.path.read_bytes()
+            self._refuse_odd_spaces(yaml.reader.Reader(content).buffer.strip("\ufeff\0"))
+            root = yaml.compose(content, yaml.BaseLoader)
             return None if root is None else self._convert(root, ())
         except FileNotFoundError:
             advice = "go to a study's folder, make one with `sabal init`, or name the config with --configfile"
@@ -76,6 +82,16 @@ class Document:
             yield
         except ConfigError as mistake:
             raise self.mistake((*place, *mistake.place), str(mistake)) from None
+
+    def _refuse_odd_spaces(self, text: str) -> None:
+        """YAML takes them for letters, and would blame something else. Inside a name they may be meant."""
+        for number, line in enumerate(text.splitlines(), 1):
+            if found := _ODD_SPACE_AS_SYNTAX.search(_QUOTED_OR_COMMENT.sub(lambda part: "x" * len(part[0]), line)):
+                kind = unicodedata.name(found[0]).lower()
+                raise SabalError(
+                    f"{self.path.name}:{number}: character {found.start() + 1} is a {kind}, as text copied from a "
+                    "web page or a document may have; replace each with a plain space"
+                )
 
     def _convert(self, node: yaml.Node, place: Place) -> Any:
         self._values += 1

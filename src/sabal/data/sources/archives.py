@@ -13,13 +13,14 @@ from functools import partial
 from pathlib import Path
 from typing import IO, NamedTuple
 
+from sabal.data.sources.folder_names import files_below, wrapping_folders
 from sabal.data.sources.items import Location
-from sabal.data.sources.layout import wrapping_folders
 from sabal.data.sources.listing import IMAGE_SUFFIXES, MOST_FILES, Listing, is_litter, suffix_of
 from sabal.errors import SabalError
 from sabal.files import require_space
 
 MOST_UNPACKED_BYTES = 500 * 10**9
+_MOST_HOPS = 8  # from link to link
 
 
 class _Member(NamedTuple):
@@ -34,11 +35,13 @@ def unpack(archive: Path, spool: Path) -> tuple[dict[str, Location], Listing]:
     places: dict[str, Location] = {}
     links: dict[str, str] = {}
     listing = Listing()
+    members = set()
     total = 0
     with reading(archive), spool.open("wb") as copy:
         for count, member in enumerate(_zip_members(archive, spool) if _is_zip(archive) else _tar_members(archive)):
             name = _inside(archive, member.name, member.name)
             check_size(archive, total := total + member.size, count)
+            members.add(name)
             if name == "." or any(map(is_litter, name.split("/"))):
                 continue
             if member.is_folder:
@@ -51,11 +54,31 @@ def unpack(archive: Path, spool: Path) -> tuple[dict[str, Location], Listing]:
                 require_space(spool.parent, member.size, f"unpacking {archive.name}")
                 places[name] = Location(str(spool), copy.tell(), member.size)
                 shutil.copyfileobj(content, copy)
-    places |= {name: places[target] for name, target in links.items() if target in places}
+    dangling = _follow(links, places, members)
     # Names are those of the folder that was packed, whether or not the archive wraps it in more.
     wrapper = wrapping_folders(places)
     listing.folders = [name.removeprefix(wrapper) for name in listing.folders if name.startswith(wrapper)]
+    listing.dangling = {name.removeprefix(wrapper): links[name] for name in dangling}
     return {name.removeprefix(wrapper): places[name] for name in sorted(places)}, listing
+
+
+def _follow(links: dict[str, str], places: dict[str, Location], members: set[str]) -> list[str]:
+    """Adds the images that links stand for, alone or in folders, and returns the links that lead to nothing."""
+    stored = sorted(places) if links else []
+    dangling = []
+    for name, target in links.items():
+        for _ in range(_MOST_HOPS):
+            target = links.get(target, target)
+        inside = files_below(target, stored)
+        if target in places:
+            places[name] = places[target]
+        elif not inside and target not in members and target != ".":
+            dangling.append(name)
+        elif not name.startswith(f"{target}/"):  # a link back up
+            places |= {name + file.removeprefix(target): places[file] for file in inside}
+        if len(places) > MOST_FILES:
+            raise SabalError(f"with its links it has more than {MOST_FILES:,} files, which is sabal's limit")
+    return dangling
 
 
 @contextmanager

@@ -24,8 +24,9 @@ def is_intact(folder: Path, part: Part) -> bool:
 
 def pack_built_in(dataset: BuiltIn, folder: Path, wanted: Packing, file: Path, threads: int) -> Contents:
     """Writes the images to `file`, and returns what goes with it."""
-    classes = wanted.classes or list(dataset.classes)
-    renumber = np.array([classes.index(name) if name in classes else -1 for name in dataset.classes], np.int64)
+    renamed = wanted.renaming(dataset.classes)
+    classes = list(dict.fromkeys(renamed.values()))
+    renumber = np.array([classes.index(renamed[name]) if name in renamed else -1 for name in dataset.classes], np.int64)
     parts = read_built_in(dataset, folder)
     kept = {name: np.flatnonzero(renumber[labels] >= 0) for name, (_, labels) in parts.items()}
     images = np.ascontiguousarray(np.concatenate([parts[name][0][rows] for name, rows in kept.items()]))

@@ -1,5 +1,6 @@
 """The images of a source before they are decoded, and what has been learnt about them on the way."""
 
+import math
 import os
 import re
 import unicodedata
@@ -24,6 +25,26 @@ _INVISIBLE = dict.fromkeys([0, 0x200B, 0xFEFF])
 _MOST_FILE_BYTES = 2**31
 _UNOPENED = "cannot be opened"
 
+# Why a file or a row was left out, as the manifest has it. Most go on with the name of a table, a folder or a pattern.
+NO_ROW = "no row in"
+NO_LABEL = "no label in"
+NO_IMAGE = "no such image, though listed in"
+NO_CLASS = "not in a class's folder"
+UNLABELLED = "no class in the folder"
+MASK = "a mask of another image"
+COPY = "a second copy, in the folder"
+EXCLUDED = "excluded by"
+_SENTENCES = {
+    NO_ROW: ("image has no row in", "images have no row in"),
+    NO_LABEL: ("image has no label in", "images have no label in"),
+    NO_IMAGE: ("image is missing, though listed in", "images are missing, though listed in"),
+    NO_CLASS: ("image is not in a class's folder", "images are not in a class's folder"),
+    UNLABELLED: ("image has no class in the folder", "images have no class in the folder"),
+    MASK: ("file is a mask of another image", "files are masks of other images"),
+    COPY: ("image is a second copy, in the folder", "images are second copies, in the folder"),
+    EXCLUDED: ("image matches the pattern", "images match the pattern"),
+}
+
 
 class Location(NamedTuple):
     """A whole file, some bytes of one, or a row of a .npy file."""
@@ -37,15 +58,23 @@ class Location(NamedTuple):
         if self.row is not None:
             return np.ascontiguousarray(image_array(self.path)[self.row])
         try:
-            # Not blocking, in case it is a pipe.
-            with os.fdopen(os.open(self.path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
-                size = os.fstat(file.fileno()).st_size if self.size is None else self.size
-                if size > _MOST_FILE_BYTES:
-                    raise Unreadable("larger than 2 GB, which is sabal's limit")
-                file.seek(self.start)
-                return file.read(size)
+            file = os.open(self.path, os.O_RDONLY | os.O_NONBLOCK)  # not blocking, in case it is a pipe
+            try:
+                return self._bytes_of(file)
+            finally:
+                os.close(file)
         except OSError as error:
             raise Unreadable(f"{_UNOPENED} ({error.strerror})") from None
+
+    def _bytes_of(self, file: int) -> bytes:
+        """Without Python's file objects, whose calls to the system cost more than reading a small image."""
+        size = os.fstat(file).st_size if self.size is None else self.size
+        if size > _MOST_FILE_BYTES:
+            raise Unreadable("larger than 2 GB, which is sabal's limit")
+        content = b""
+        while len(content) < size and (more := os.pread(file, size - len(content), self.start + len(content))):
+            content += more
+        return content
 
 
 def require_opened(file: str, note: str, stamp: Stamp | None) -> None:
@@ -56,6 +85,16 @@ def require_opened(file: str, note: str, stamp: Stamp | None) -> None:
         )
 
 
+def content_of(file: str, places: dict[str, Location]) -> bytes:
+    """For a look ahead of decoding, which will say what is wrong with a file that gives nothing here."""
+    try:
+        content = places[file].read()
+    except Unreadable as why:
+        require_opened(file, str(why), None)
+        return b""
+    return content if isinstance(content, bytes) else content.tobytes()
+
+
 @cache
 def image_array(path: str) -> NDArray[Any]:
     """As N × height × width × channels, whichever way it was stored."""
@@ -63,6 +102,16 @@ def image_array(path: str) -> NDArray[Any]:
     if array.ndim == 4 and array.shape[3] > 4 and array.shape[1] in (1, 3):
         return array.transpose(0, 2, 3, 1)
     return array[..., None] if array.ndim == 3 else array
+
+
+@dataclass(frozen=True)
+class Files:
+    """The images of a folder or an archive, by their paths below it."""
+
+    source: Path
+    places: dict[str, Location]
+    folders: list[str]
+    set_aside: list[str]  # what is excluded, masks and copies, which a table may still name
 
 
 @dataclass(slots=True)
@@ -84,10 +133,21 @@ class Findings:
 
 
 def left_out(skipped: list[Skipped]) -> list[str]:
+    """A sentence for each cause."""
     by_cause = defaultdict(list)
     for file, _, why in skipped:
-        by_cause[why.partition(" (")[0]].append(file or "(blank)")
-    return [f"Left out {len(files):,} ({cause}): {some(files)}." for cause, files in by_cause.items()]
+        has_name = why.startswith(tuple(_SENTENCES))  # of a table or a folder, which may have brackets of its own
+        cause = re.sub(r" \(row \d+\)$", "", why) if has_name else why.partition(" (")[0]
+        by_cause[cause].append(file or "(blank)")
+    return [f"{_counted(cause, len(files))}: {some(files)}." for cause, files in by_cause.items()]
+
+
+def _counted(cause: str, count: int) -> str:
+    for start, (one, several) in _SENTENCES.items():
+        if cause.startswith(start):
+            rest = cause.removeprefix(start)
+            return f"1 {one}{rest}, and was left out" if count == 1 else f"{count:,} {several}{rest}, and were left out"
+    return f"1 file was left out ({cause})" if count == 1 else f"{count:,} files were left out ({cause})"
 
 
 def tidy(text: str) -> str:
@@ -98,6 +158,11 @@ def tidy(text: str) -> str:
 def folded(text: str) -> str:
     """The same for spellings that look alike but for their case."""
     return tidy(text).casefold()
+
+
+def spread(names: list[str], count: int) -> list[str]:
+    """At most `count` of them, from first to last, for a look that stays cheap however many there are."""
+    return names[:: math.ceil(len(names) / count) or 1]
 
 
 def natural_order(name: str) -> tuple[list[str | int], str]:

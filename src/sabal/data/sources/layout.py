@@ -1,90 +1,80 @@
 """Labels and splits from the names of folders: class/image, train/class/image or class/train/image."""
 
-import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
+from typing import NamedTuple
 
 from sabal.data.packed import TEST, TRAIN
-from sabal.data.sources.items import SPLIT_NAMES, Findings, Item, Location, folded
+from sabal.data.sources.folder_names import (
+    folders_above,
+    is_part,
+    is_plain,
+    names_no_class,
+    split_folders,
+    wrapping_folders,
+)
+from sabal.data.sources.items import NO_CLASS, UNLABELLED, Files, Findings, Item, folded
+from sabal.data.sources.parts import Parts, class_level
+from sabal.data.sources.settling import classes_line, exclude_line
 from sabal.errors import SabalError, some
 from sabal.records.datasets import Skipped
 
-Parts = list[str]  # a file's folders below the source
-_PLAIN_WORDS = {"set", "data", "dataset", "split", "image", "images", "img", "imgs", "files", "folder"}
-_SAY_WHICH = "Give the folder that holds the classes as the source, or list the classes with classes: [...]"
+
+class NoClassFolders(SabalError):
+    """The labels must come from a table."""
 
 
-def wrapping_folders(names: Iterable[str]) -> str:
-    """The folders, with their slashes, that hold every other folder and are not themselves a class or a split."""
-    folders = [folder.split("/") for folder in {name.rpartition("/")[0] for name in names} if folder]
-    wrapper = ""
-    while len(tops := {parts[0] for parts in folders}) == 1 and not split_folders(tops):
-        if not (folders := [parts[1:] for parts in folders if len(parts) > 1]):
-            break
-        wrapper += f"{tops.pop()}/"
-    return wrapper
+class _Home(NamedTuple):
+    """A folder that holds images."""
+
+    parts: Parts  # without wrappers and splits
+    split: int | None = None
+    split_folder: str = ""
 
 
-def split_folders(names: Collection[str]) -> dict[str, int]:
-    """Those among sibling folders that name a split: `Test`, `training_set`, or `seg_train` beside `seg_test`."""
-    by_rest: dict[tuple[str, ...], dict[str, int]] = defaultdict(dict)
-    for name in names:
-        words = re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
-        if len(splits := {SPLIT_NAMES[word] for word in words if word in SPLIT_NAMES}) == 1:
-            by_rest[tuple(word for word in words if word not in SPLIT_NAMES.keys() | _PLAIN_WORDS)][name] = splits.pop()
-    groups = [group for rest, group in by_rest.items() if not rest or len(set(group.values())) > 1]
-    return {name: split for group in groups for name, split in group.items()}
-
-
-def splits_by_folder(files: Iterable[str]) -> dict[str, int]:
-    """For files whose labels come from elsewhere: the split of each that lies in a split's folder, at any depth."""
-    folders = {file: file.split("/")[:-1] for file in files}
-    known = split_folders({part for parts in folders.values() for part in parts})
-    if TRAIN not in known.values():  # then `valid` or `test` is more likely a class
-        return {}
-    named = {file: next((part for part in parts if part in known), "") for file, parts in folders.items()}
-    return {file: known[part] for file, part in named.items() if part}
-
-
-def label_by_folder(
-    places: dict[str, Location], folders: list[str], classes_given: bool, findings: Findings
-) -> list[Item]:
-    wrapper = wrapping_folders(places)
-    homes = {name: name.rpartition("/")[0] for name in places}
-    inner = {home: f"{home}/".removeprefix(wrapper).split("/")[:-1] for home in set(homes.values()) - {""}}
-    inner = {home: parts for home, parts in inner.items() if parts and f"{home}/".startswith(wrapper)}
-    meanings, depth = _meanings(inner, classes_given, findings)
-
-    items = []
-    for name, home in homes.items():
-        if home in meanings:
-            items.append(Item(name, places[name], *meanings[home]))
-        else:
-            findings.skipped.append(Skipped(name, "", "not in a class's folder"))
-    if not items:
-        raise SabalError(
+def label_by_folder(files: Files, wanted: set[str], findings: Findings) -> list[Item]:
+    """`wanted` are the classes that the config names, folded; they settle what the folders leave in doubt."""
+    folder_of = {name: name.rpartition("/")[0] for name in files.places}
+    used = sorted(set(folder_of.values()))
+    wrapper = wrapping_folders(f"{folder}/" for folder in used)
+    inner = {
+        folder: f"{folder}/".removeprefix(wrapper) for folder in used if folder and f"{folder}/".startswith(wrapper)
+    }
+    homes = _homes({folder: tuple(path.split("/")[:-1]) for folder, path in inner.items() if path}, wrapper, wanted)
+    labels = _labels(homes, wanted, findings)
+    if all(map(is_plain, set(labels.values()))) and not wanted.intersection(map(folded, labels.values())):
+        raise NoClassFolders(
             "its images are not in a folder for each class, like cats/1.jpg. Sort them into such folders, "
             "or name a table of their labels with labels: {file: ..., image: ..., label: ...}"
         )
-    used = {folded(label) for label, _ in meanings.values()}
-    below = [folder.removeprefix(wrapper).split("/") for folder in folders if folder.startswith(wrapper)]
-    if empty := sorted({parts[-1] for parts in below if len(parts) == depth + 1 and folded(parts[-1]) not in used}):
+
+    items = []
+    for name, folder in folder_of.items():
+        if folder in labels:
+            items.append(Item(name, files.places[name], labels[folder], homes[folder].split))
+        elif folder in homes and homes[folder].split not in (None, TRAIN):
+            findings.skipped.append(Skipped(name, "", f"{UNLABELLED} {homes[folder].split_folder}"))
+        else:
+            findings.skipped.append(Skipped(name, "", NO_CLASS))
+    if empty := _empty_classes(files.folders, labels, used):
         findings.notes.append(f"Folders without images are not classes: {some(empty)}.")
     return items
 
 
-def _meanings(
-    inner: dict[str, Parts], classes_given: bool, findings: Findings
-) -> tuple[dict[str, tuple[str, int | None]], int]:
-    """The label and split of each folder that has them, and how deep the classes lie."""
+def _homes(paths: dict[str, Parts], wrapper: str, wanted: set[str]) -> dict[str, _Home]:
+    """Takes the splits out of the paths. A folder that stands beside the splits is no home."""
     children: dict[str, set[str]] = defaultdict(set)  # "" stands for images of its own
-    for parts in inner.values():
+    for parts in paths.values():
         children[parts[0]].add(parts[1] if len(parts) > 1 else "")
     splits = split_folders(children)
     training = [name for name, split in splits.items() if split == TRAIN]
     nested = any(children[name] - {""} for name in training)
     if training and (len(splits) == len(children) or (nested and len(set(splits.values())) > 1)):
-        return _below_splits({home: parts for home, parts in inner.items() if parts[0] in splits}, splits)
+        return {
+            folder: _Home(tuple(rest[1:] if rest[:1] == [top] else rest), splits[top], wrapper + top)  # train/train
+            for folder, (top, *rest) in paths.items()
+            if top in splits
+        }
 
     second = split_folders(set.union(set(), *children.values()))
     if len(set(second.values())) > 1 and TRAIN in second.values():
@@ -93,31 +83,69 @@ def _meanings(
             raise SabalError(
                 f"there are train and test folders in {above} but not in all the others; give it as source"
             )
-        return {home: (parts[0], second[parts[1]]) for home, parts in inner.items()}, 0
+        if not wanted and not all(map(is_part, children)):
+            _refuse_several_datasets(paths.values())
+        return {
+            folder: _Home((top, *rest), second[split], f"{wrapper}{top}/{split}")
+            for folder, (top, split, *rest) in paths.items()
+        }
 
-    doubtful = [
-        name
-        for name, split in splits.items()
-        if (split == TEST and len(children) > 2) or (split == TRAIN and "" not in children[name])
-    ]
-    if doubtful and not classes_given:
-        raise SabalError(
-            f'the folder "{doubtful[0]}" stands among classes, and may be a class or a split. {_SAY_WHICH}'
-        )
-    shared = set.intersection(*children.values()) - {""} if len(children) > 1 else set()
-    if len(shared) > 1 and not classes_given:
-        findings.notes.append(
-            f"The classes are {some(sorted(children))}, though each holds the folders {some(sorted(shared))}. "
-            "If those are the classes, give the folder above them as the source."
-        )
-    return {home: (parts[0], None) for home, parts in inner.items()}, 0
+    for name, split in splits.items():
+        if not wanted and _may_be_a_split(name, split, children):
+            raise SabalError(
+                f'the folder "{name}" stands among classes, and may be a class or a split. Give the folder that holds '
+                f"the classes as the source; or leave it out with {exclude_line([wrapper + name])}; or, if it is a "
+                f"class, write {classes_line(children)}"
+            )
+    return {folder: _Home(parts) for folder, parts in paths.items()}
 
 
-def _below_splits(inner: dict[str, Parts], splits: dict[str, int]) -> tuple[dict[str, tuple[str, int | None]], int]:
-    """Passes over a split's repeated name, as in train/train/cats, and a folder that all share, as in train/images."""
-    rests = {home: parts[2:] if parts[1:2] == parts[:1] else parts[1:] for home, parts in inner.items()}
-    rests = {home: rest for home, rest in rests.items() if rest}
-    shared = wrapping_folders("/".join([*rest, ""]) for rest in rests.values()).count("/")
-    labelled = {home: rest[shared] for home, rest in rests.items() if len(rest) > shared}
-    depth = max((len(inner[home]) - len(rests[home]) + shared for home in labelled), default=1)
-    return {home: (label, splits[inner[home][0]]) for home, label in labelled.items()}, depth
+def _refuse_several_datasets(paths: Iterable[Parts]) -> None:
+    """Such as bottle/train/good beside cable/train/good."""
+    holders = defaultdict(set)
+    for top, _, *below in paths:
+        if below and not names_no_class(below[0]):
+            holders[below[0]].add(top)
+    for name, tops in sorted(holders.items()):
+        if len(tops) > 1:
+            raise SabalError(
+                f'the folders {some(sorted(tops))} each have splits with a folder "{name}", so they may be datasets '
+                f"of their own. Give one as the source, or if they are the classes, write {classes_line(tops)}"
+            )
+
+
+def _may_be_a_split(name: str, split: int, children: dict[str, set[str]]) -> bool:
+    """`train` may stand beside `car`, `test` beside `control`, and `valid` beside `invalid`."""
+    if split == TRAIN:
+        return "" not in children[name]
+    return len(children) > 2 and (split == TEST or "invalid" not in map(folded, children))
+
+
+def _labels(homes: dict[str, _Home], wanted: set[str], findings: Findings) -> dict[str, str]:
+    """The training images show at which depth the classes lie, and which there are."""
+    training = {folder: home.parts for folder, home in homes.items() if home.split in (None, TRAIN) and home.parts}
+    level = wrapping_folders("/".join([*parts, ""]) for parts in training.values()).count("/")  # train/images/cats
+    level += class_level({parts[level:] for parts in training.values() if parts[level:]}, wanted, findings)
+    labels = {folder: parts[level] for folder, parts in training.items() if parts[level:]}
+    if not labels:
+        return {}
+
+    known = {folded(label) for label in labels.values()}
+    deepest = max(map(len, training.values()))
+    for folder, (parts, split, _) in homes.items():
+        if split in (None, TRAIN):
+            continue
+        if found := [part for part in (*parts[level : level + 1], *parts) if folded(part) in known]:
+            labels[folder] = found[0]
+        elif len(parts) <= deepest and parts[level:] and not names_no_class(parts[level]):
+            labels[folder] = parts[level]  # a class without training images, which is refused unless it is renamed
+    return labels
+
+
+def _empty_classes(folders: list[str], labels: dict[str, str], used: list[str]) -> list[str]:
+    """Folders that stand beside a class's, and have no image in or below them."""
+    beside = {f"/{folder}/".partition(f"/{label}/")[0] for folder, label in labels.items()}
+    filled = folders_above(f"{folder}/" for folder in used)
+    classes = set(map(folded, labels.values()))
+    empty = [f"/{folder}".rpartition("/") for folder in folders if folder not in filled]
+    return sorted({name for parent, _, name in empty if parent in beside and folded(name) not in classes})

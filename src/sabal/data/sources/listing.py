@@ -1,5 +1,6 @@
 """Listing a folder of images, in an order that does not depend on the file system."""
 
+import errno
 import os
 import stat
 import time
@@ -14,7 +15,7 @@ from sabal.files import key_of
 
 IMAGE_SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".tif", ".tiff", ".bmp", ".webp", ".gif"}
-    | {".pgm", ".ppm", ".pbm", ".pnm", ".heic", ".heif", ".hif", ".avif", ".jp2"}
+    | {".pgm", ".ppm", ".pbm", ".pnm", ".heic", ".heif", ".hif", ".avif", ".jp2", ".npy", ".dcm", ".dicom"}
 )
 MOST_FILES = 5_000_000
 _LITTER = frozenset({"__macosx", "__pycache__", "@eadir", "$recycle.bin", "system volume information", "thumbs.db"})
@@ -81,6 +82,7 @@ class Listing:
     folders: list[str] = field(default_factory=list)
     other_suffixes: Counter[str] = field(default_factory=Counter)
     links: list[Path] = field(default_factory=list)
+    dangling: dict[str, str] = field(default_factory=dict)  # links to what is not there, with their targets
 
 
 def list_folder(root: Path, stamped: bool = False) -> Listing:
@@ -101,7 +103,9 @@ def list_folder(root: Path, stamped: bool = False) -> Listing:
         for entry in entries:
             name = prefix + entry.name
             is_link = entry.is_symlink()
-            if Path(entry.path).is_dir() if is_link else entry.is_dir():
+            if is_link and _dangles(entry):
+                listing.dangling[name] = str(Path(entry.path).readlink())
+            if _leads_to_folder(entry) if is_link else entry.is_dir():
                 if (identity := _identity(Path(entry.path))) in above:
                     continue  # a link back up
                 listing.folders.append(name)
@@ -136,11 +140,25 @@ def survey_source(source: Path | None, tables: tuple[Path, ...]) -> SourceSurvey
     if source and source.is_dir():
         listing = list_folder(source, stamped=True)
         stamps |= listing.images
-        return SourceSurvey(
-            listing, list(stamps.values()), key_of([state_of(stamps), listing.folders, listing.other_suffixes])
-        )
+        state = key_of([state_of(stamps), listing.folders, listing.other_suffixes, listing.dangling])
+        return SourceSurvey(listing, list(stamps.values()), state)
     stamps |= {"/source": stamp(source)} if source else {}
     return SourceSurvey(None, list(stamps.values()), state_of(stamps))
+
+
+def _leads_to_folder(link: os.DirEntry[str]) -> bool:
+    try:
+        return link.is_dir()
+    except OSError:
+        return False
+
+
+def _dangles(link: os.DirEntry[str]) -> bool:
+    try:
+        link.stat()
+    except OSError as error:
+        return error.errno != errno.ELOOP  # a link to itself hides nothing
+    return False
 
 
 def _identity(folder: Path) -> tuple[int, int]:

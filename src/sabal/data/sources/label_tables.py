@@ -1,0 +1,139 @@
+"""What each row of a table says about its image."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from sabal.config.schema import Labels
+from sabal.data.packed import TRAIN
+from sabal.data.sources.columns import image_column, label_columns, likely_group, truth_of
+from sabal.data.sources.folder_names import split_of
+from sabal.data.sources.items import NO_IMAGE, Files, folded
+from sabal.data.sources.label_kinds import task_of_columns, without_point_zero
+from sabal.data.sources.matching import Finder
+from sabal.data.sources.split_columns import split_columns, splits_of_rows
+from sabal.data.sources.tables import Table, read_table
+from sabal.errors import SabalError, some
+from sabal.records.datasets import Skipped
+
+_NARROW_IT = "give as source only the folder that the table describes, or enough of each path to tell"
+_SPREADSHEET_ERRORS = ("#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!")
+_MOST_UNMARKED = 0.05  # of the rows; more would be a class that has no column
+
+
+@dataclass(frozen=True)
+class LabelTable:
+    """A table's rows that name an image, with what each of them says."""
+
+    table: Table
+    label_columns: list[int]
+    likely_group: str | None
+    files: list[str]
+    labels: list[str]  # empty where a row has none
+    splits: list[int | None]
+    missing: list[Skipped]  # the other rows
+
+
+def open_tables(files: Files, wanted: Labels) -> list[LabelTable]:
+    paths = [Path(file).absolute() for file in wanted.file]
+    above = Path(os.path.commonpath([path.parent for path in paths]))
+    are_distinct = len({path.name for path in paths}) == len(paths)
+    finder = Finder(files)
+    return [
+        _open(path, path.name if are_distinct else path.relative_to(above).as_posix(), wanted, finder) for path in paths
+    ]
+
+
+def _open(path: Path, name: str, wanted: Labels, finder: Finder) -> LabelTable:
+    whole = read_table(path, wanted, finder.is_file, name)
+    image = image_column(whole, wanted.image, finder.is_file)
+    named = [whole.column("label", each) for each in wanted.label or ()]
+    usual = None if named else whole.find("label")
+    taken = [image, *named, *([] if usual is None else [usual])]
+    own_split = split_of(name.rpartition(".")[0]) if len(wanted.file) > 1 and wanted.split != "none" else None
+
+    rows, files, missing = [], [], []
+    folder = finder.folder_of(path)
+    for number, row in whole.rows:
+        if any("\n" in row[column].strip() for column in taken):
+            raise SabalError(
+                f"{name}: row {number} has a line break in its image or label; is a quotation mark left open?"
+            )
+        found = finder.candidates(row[image], folder, own_split)
+        if len(found) > 1:
+            raise SabalError(f'{name}: row {number}: "{row[image]}" could be {some(found)}; {_NARROW_IT}')
+        if found:
+            rows.append((number, row))
+            files += found
+        elif not finder.is_set_aside(row[image]):
+            label = row[taken[1]] if len(taken) == 2 else ""
+            missing.append(Skipped(row[image], label, f"{NO_IMAGE} {name} (row {number})"))
+    if not rows:
+        raise _no_images(whole, image, finder.files, are_missing=bool(missing))
+
+    table = replace(whole, rows=rows)  # so that a row of units or totals says nothing about a column
+    split = split_columns(table, wanted.split, taken)
+    group = [] if folded(wanted.group or "none") == "none" else [table.column("group", wanted.group or "")]
+    columns = label_columns(table, wanted.label, [image, *split, *group])
+    if image in columns:
+        raise SabalError(f'{name}: the column "{table.header[image]}" names the images; set labels.label to another')
+    labels = _cells(table, columns[0]) if len(columns) == 1 else _marked_classes(table, columns)
+    given = splits_of_rows(table, split, is_sure=wanted.split is not None or own_split not in (None, TRAIN))
+    splits = [
+        _first_given(cell, own_split, finder.by_folder.get(file)) for cell, file in zip(given, files, strict=True)
+    ]
+    return LabelTable(table, columns, likely_group(table, [image, *columns], labels), files, labels, splits, missing)
+
+
+def _first_given(*splits: int | None) -> int | None:
+    return next((split for split in splits if split is not None), None)
+
+
+def _no_images(table: Table, image: int, files: Files, are_missing: bool) -> SabalError:
+    cells = some(repr(row[image]) for _, row in table.rows[:3])
+    if not are_missing:
+        return SabalError(
+            f"{table.name} names only files that are excluded, masks or copies, such as {cells}. To classify masks, "
+            "leave their images out with exclude"
+        )
+    return SabalError(
+        f'no row of {table.name} has both a label and an image: its column "{table.header[image]}" starts with '
+        f"{cells}, and the files are named like {some(list(files.places)[:3])}"
+    )
+
+
+def _cells(table: Table, column: int) -> list[str]:
+    labels = {value: without_point_zero(value) for value in table.values(column) if value not in _SPREADSHEET_ERRORS}
+    if not labels:
+        raise SabalError(
+            f'{table.name}: the column "{table.header[column]}" is empty; fill it in, or name another as labels.label'
+        )
+    return [labels.get(row[column].strip(), "") for _, row in table.rows]
+
+
+def _marked_classes(table: Table, columns: list[int]) -> list[str]:
+    """The name of the column that has a 1, for each row."""
+    marked = {number: list(_marks(table, number, row, columns)) for number, row in table.rows}
+    if other := task_of_columns(marked):
+        raise other.refusal(table.name)
+    unmarked = [number for number, names in marked.items() if not names]
+    if len(unmarked) > max(1, _MOST_UNMARKED * len(marked)):
+        raise SabalError(
+            f"{table.name}: {len(unmarked):,} rows, such as row {unmarked[0]}, have a 1 in none of "
+            f"{some(table.header[column] for column in columns)}. If they are a class, add a column for it; if they "
+            "have no label, remove them; or name one column as labels.label to tell its images from all others"
+        )
+    return [names[0] if names else "" for names in marked.values()]
+
+
+def _marks(table: Table, number: int, row: list[str], columns: list[int]) -> Iterator[str]:
+    for column in columns:
+        truth = truth_of(row[column])
+        if truth is None:
+            raise SabalError(
+                f'{table.name}: row {number} has "{row[column]}" under "{table.header[column]}"; where labels.label '
+                "names several columns, each is a class and holds 0 or 1"
+            )
+        if truth:
+            yield table.header[column]
