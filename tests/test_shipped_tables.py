@@ -156,6 +156,8 @@ PAIRS = [" ".join(words) for size in (2, 3, 4) for words in combinations("abcde"
         (["path,label,is_valid", *rows("{file},{label},true")], r"marks 30 of 30 rows.*labels\.split: none"),
         (rows("{file} {label} x"), r"no header, so choose a number from 1 \(p0.png.*2 \(cat, dog, owl\), 3 \(x\)"),
         ([*rows("{file} {label}"), "p1.png sea lion"], "row 31 has more cells than the others"),
+        (["image,a,b,c", *rows("{file},{hot}")[1:], "p0.png,n/a,0,0"], 'row 31 has "n/a" under "a"'),
+        (['p0.png,"cat', 'p1.png,dog"', *rows("{file},{label}")[2:]], "row 1 has a line break"),
         (["image", *PETS], "no labels"),
         (list(PETS), "no labels"),
     ],

@@ -60,7 +60,8 @@ def first_look(source: Path, wanted: Packing) -> FirstLook:
         lines.append(
             f"Classes this small may be slips or gaps: {some(tiny)}. Mend them, or set classes: to the others."
         )
-    if given := Counter(SPLITS[item.split] for item in items if item.split is not None):
+    if any(item.split for item in items):
+        given = Counter(SPLITS[item.split] for item in items if item.split is not None)
         lines.append(f"The given splits will be kept: {some(f'{count:,} {name}' for name, count in given.items())}.")
     groups = len({item.group or item.file for item in items}) if any(item.group for item in items) else None
     if labels and labels.group and labels.group.lower() != "none":

@@ -1,6 +1,7 @@
 """Which columns of a table give the images, the labels and the groups."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Collection
 
 from sabal.data.sources.items import folded
@@ -17,6 +18,7 @@ _GROUP_LIKE = re.compile(
 _ANY_ID = re.compile(r".+([\s_-](?i:u?u?id)|[a-z]I[Dd])")
 _TRUTHS = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False, "": False}
 _ROWS_TRIED = 50
+_MOSTLY = 0.9
 
 
 def truth_of(cell: str) -> bool | None:
@@ -61,12 +63,19 @@ def label_columns(table: Table, names: list[str] | None, taken: Collection[int])
     rest = [index for index, cell in enumerate(table.header) if index not in taken and cell and table.values(index)]
     if len(rest) == 1 and not _GROUP_LIKE.fullmatch(squashed(table.header[rest[0]])):
         return rest
-    marks = [index for index in rest if is_yes_or_no(table, index)]
+    marks = [index for index in rest if _is_mostly_yes_or_no(table, index)]
     if table.has_header and len(marks) > 1 and all(_is_group_like(table.header[i]) for i in rest if i not in marks):
         return marks
     if not rest:
         raise SabalError(f"{table.name} lists images, but has no labels beside them; add a column, or leave it out")
-    raise SabalError(f"{table.name}: name the labels' column as labels.label; {table.choices()}")
+    several = ". If each class has a 0/1 column, name them all" if len(marks) > 1 else ""
+    raise SabalError(f"{table.name}: name the labels' column as labels.label; {table.choices()}{several}")
+
+
+def _is_mostly_yes_or_no(table: Table, column: int) -> bool:
+    """So that a slip in a 0/1 column is named as such."""
+    counts = Counter(cell for _, row in table.rows if (cell := row[column].strip()))
+    return sum(count for cell, count in counts.items() if truth_of(cell) is not None) >= _MOSTLY * counts.total()
 
 
 def likely_group(table: Table, taken: Collection[int], labels: list[str]) -> str | None:

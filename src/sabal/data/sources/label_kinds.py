@@ -76,7 +76,7 @@ def without_point_zero(label: str) -> str:
     whole = re.fullmatch(r"\s*(-?\d+)\.0+\s*", label)
     if whole:
         return whole[1]
-    if re.fullmatch(r"\s*-?\d\.\d+[eE]\+0\d\s*", label) and float(label).is_integer():
+    if re.fullmatch(r"\s*-?\d(\.\d+)?[eE][-+]0\d\s*", label) and float(label).is_integer():
         return str(int(float(label)))
     return label
 

@@ -53,13 +53,10 @@ def _open(path: Path, name: str, wanted: Labels, finder: Finder) -> LabelTable:
     taken = [image, *named, *([] if usual is None else [usual])]
     own_split = split_of(name.rpartition(".")[0]) if len(wanted.file) > 1 and wanted.split != "none" else None
 
+    _refuse_line_breaks(whole, taken)
     rows, files, missing = [], [], []
     folder = finder.folder_of(path)
     for number, row in whole.rows:
-        if any("\n" in row[column].strip() for column in taken):
-            raise SabalError(
-                f"{name}: row {number} has a line break in its image or label; is a quotation mark left open?"
-            )
         found = finder.candidates(row[image], folder, own_split)
         if len(found) > 1:
             raise SabalError(f'{name}: row {number}: "{row[image]}" could be {some(found)}; {_NARROW_IT}')
@@ -76,6 +73,7 @@ def _open(path: Path, name: str, wanted: Labels, finder: Finder) -> LabelTable:
     split = split_columns(table, wanted.split, taken)
     group = [] if folded(wanted.group or "none") == "none" else [table.column("group", wanted.group or "")]
     columns = label_columns(table, wanted.label, [image, *split, *group])
+    _refuse_line_breaks(table, columns)
     if image in columns:
         raise SabalError(f'{name}: the column "{table.header[image]}" names the images; set labels.label to another')
     labels = _cells(table, columns[0]) if len(columns) == 1 else _marked_classes(table, columns)
@@ -84,6 +82,14 @@ def _open(path: Path, name: str, wanted: Labels, finder: Finder) -> LabelTable:
         _first_given(cell, own_split, finder.by_folder.get(file)) for cell, file in zip(given, files, strict=True)
     ]
     return LabelTable(table, columns, likely_group(table, [image, *columns], labels), files, labels, splits, missing)
+
+
+def _refuse_line_breaks(table: Table, columns: list[int]) -> None:
+    for number, row in table.rows:
+        if any("\n" in row[column].strip() for column in columns):
+            raise SabalError(
+                f"{table.name}: row {number} has a line break in its image or label; is a quotation mark left open?"
+            )
 
 
 def _first_given(*splits: int | None) -> int | None:
@@ -132,8 +138,8 @@ def _marks(table: Table, number: int, row: list[str], columns: list[int]) -> Ite
         truth = truth_of(row[column])
         if truth is None:
             raise SabalError(
-                f'{table.name}: row {number} has "{row[column]}" under "{table.header[column]}"; where labels.label '
-                "names several columns, each is a class and holds 0 or 1"
+                f'{table.name}: row {number} has "{row[column]}" under "{table.header[column]}"; where each '
+                "class has a column, expected 0 or 1"
             )
         if truth:
             yield table.header[column]

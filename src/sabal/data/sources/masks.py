@@ -17,7 +17,7 @@ from sabal.records.datasets import Skipped
 
 _MASK_WORDS = {"mask", "masks", "label", "labels", "labelmap", "seg", "segs", "segmentation", "segmentations", "gt"}
 _MASK_WORDS |= {"truth", "groundtruth", "anno", "annot", "annotation", "annotations", "trimap", "trimaps", "segmask"}
-_HINT = re.compile("mask|label|seg|gt|truth|anno|trimap")  # a quick test, which every word above passes
+_HINTS = ("mask", "label", "seg", "gt", "truth", "anno", "trimap")  # a quick test, which every word above passes
 _ENDING = re.compile(r"[-_. ]+([^\W\d_]+)[-_ ]?\d?$")
 _FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "GIF", "WEBP", "PPM")
 _LOOKED_AT = 12  # files of each naming
@@ -48,9 +48,11 @@ class _Suspects:
         for file in places:
             self._by_stem[file.rpartition(".")[0]].append(file)
         self._called: dict[str, str] = {}  # the word in its name, or else the folder with a slash, that says "mask"
-        for stem, files in self._by_stem.items():
-            if _HINT.search(stem.lower()) and (called := _called_a_mask(stem)):
-                self._called |= dict.fromkeys(files, called)
+        all_names = "\n".join(self._by_stem).lower()
+        if any(hint in all_names for hint in _HINTS):
+            for stem, files in self._by_stem.items():
+                if called := _called_a_mask(stem):
+                    self._called |= dict.fromkeys(files, called)
 
     def namings(self) -> Iterable[tuple[list[str], Callable[[str], bool]]]:
         called, beside = defaultdict(list), defaultdict(list)
