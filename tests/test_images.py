@@ -12,13 +12,18 @@ import tifffile
 from PIL import Image
 from sources import encoded, image_of, named, packed, write
 
-from sabal.data.images.decoding import Preparation, Unreadable, decode, glance
-from sabal.data.images.streaming import usual_size
+from sabal.data.images.choosing import usual_size
+from sabal.data.images.decoding import Preparation, decode, glance
+from sabal.data.images.planes import Unreadable
 from sabal.errors import SabalError
+from sabal.records.datasets import PixelFormat
 
 pillow_heif.register_heif_opener()
 ROWS, COLUMNS = np.mgrid[:48, :64]
 PICTURE = np.dstack([ROWS * 5, COLUMNS * 4, 220 - ROWS - COLUMNS]).astype(np.uint8)
+
+
+WHOLE_RANGE = PixelFormat({"integer": [(0, 65535)] * 3})
 
 
 def seen(content, height=48, width=64, channels=3):
@@ -78,7 +83,7 @@ def test_exif_orientation_comes_out_upright(kind, orientation):
         content = tiff(stored[orientation - 1].astype(np.uint16) * 257, extratags=[(0x0112, "H", 1, orientation)])
     else:
         content = encoded(stored[orientation - 1], kind, exif=exif.tobytes())
-    image = decode(content, Preparation(24, 32, 3))
+    image = decode(content, Preparation(24, 32, 3, WHOLE_RANGE))
     assert glance(content).size == (48, 64) and close(image.pixels.astype(int), PICTURE[::2, ::2], 6)
 
 
@@ -130,15 +135,15 @@ def test_deep_images_are_scaled_by_one_rule(tmp_path, white, dtype, channels, sa
     shares = {f"{'ab'[n % 2]}/{n}.tif": (n + 1) / 61 for n in range(60)}
     files = {name: save(np.full((5, 6, *channels), share * white).astype(dtype)) for name, share in shares.items()}
     data = packed(write(tmp_path / "scans", files), size=[5, 6])
-    assert list(data.record.ranges.values()) == [[0, white]]
+    assert list(data.record.format.scales.values()) == [[(0, white)] * data.record.shape[2]]
     assert all(
         close(image_of(data, name), np.full(data.record.shape, 255 * share), 1) for name, share in shares.items()
     )
 
 
 def test_negative_values_and_gaps_are_kept_apart_from_bright_ones():
-    assert seen(tiff(np.array([[-1000, 0, 3000]], np.int16)), 1, 3, 1).ravel().tolist() == [1, 51, 200]
-    assert seen(tiff(np.array([[np.nan, 0.5, 1]], np.float32)), 1, 3, 1).ravel().tolist() == [0, 128, 255]
+    assert seen(tiff(np.array([[-1000, 0, 3000]], np.int16)), 1, 3, 1).ravel().tolist() == [1, 64, 251]
+    assert seen(tiff(np.array([[np.nan, 0.5, 1, 0]], np.float32)), 1, 4, 1).ravel().tolist() == [0, 128, 255, 0]
 
 
 @pytest.mark.parametrize("kind", ["tiff", "gif"])

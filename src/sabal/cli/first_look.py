@@ -7,7 +7,8 @@ from pathlib import Path
 
 from sabal.config.schema import Labels
 from sabal.config.study import Packing
-from sabal.data.images.streaming import glance_at, sample_of, usual_size
+from sabal.data.images.choosing import first_guess
+from sabal.data.images.streaming import glances
 from sabal.data.packed import SPLITS
 from sabal.data.sources.items import Files, Findings, Item, image_array, left_out
 from sabal.data.sources.label_tables import LabelTable, open_tables
@@ -45,15 +46,14 @@ def first_look(source: Path, wanted: Packing) -> FirstLook:
             items, tables, labels = _labelled(
                 files_of(source, listing, wanted, Path(scratch), findings), wanted, findings
             )
-        seen = [each for item in sample_of(items) if (each := glance_at(item.location))]
+        seen = glances(items)
         image_array.cache_clear()  # on NFS, a file that is still mapped cannot be deleted
-    if not seen:
-        raise SabalError(f"none of the images in {source} can be read")
     counts = Counter(item.label for item in items)
     sizes = Counter({name: counts[name] for name in classes_of(items)})
-    size = usual_size([each.size for each in seen])
+    guess = first_guess(seen, None, None)
+    size = guess.height, guess.width
     classes = some((f"{name} ({count:,})" for name, count in sizes.most_common()), 20)
-    colour = "colour" if any(each.colour for each in seen) else "grey"
+    colour = {1: "grey", 3: "colour"}.get(guess.channels, f"{guess.channels} channels")
     lines = [f"Found {len(items):,} images in {len(sizes):,} classes: {classes}.", *map(_whence, tables)]
     lines.append(f"They will be prepared at {size[0]}×{size[1]} pixels, in {colour}.")
     if tiny := [name for name, count in sizes.items() if count <= _LIKELY_SLIP]:

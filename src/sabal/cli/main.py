@@ -155,12 +155,16 @@ def predict(
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     writer = csv.writer(sys.stdout, lineterminator="\n")
     writer.writerow(["file", "predicted", "confidence"])
-    unread = 0
+    count = unread = noted = 0
     for each in predictions:
         writer.writerow([as_cell(each.file), as_cell(each.predicted), each.confidence and round(each.confidence, 6)])
+        count += 1
         unread += each.predicted is None
+        noted += bool(each.predicted is not None and each.note)
         if each.note:
             typer.echo(f"{each.file}: {each.note}", err=True)
+    if unread or noted:
+        typer.echo(f"Of {count:,} images, {unread:,} got no answer and {noted:,} have a note above.", err=True)
     raise typer.Exit(1 if unread else 0)
 
 

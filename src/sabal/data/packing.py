@@ -1,17 +1,18 @@
 """Writing a packed dataset, into a folder named by its content."""
 
 import hashlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from sabal.data.images.showing import are_grey
 from sabal.data.packed import SPLITS, TEST, TRAIN, Pair
 from sabal.data.sources.items import Findings
 from sabal.files import key_of, sync, write_csv, write_json
-from sabal.records.datasets import SINGLE_LABEL, Counts, DatasetRecord, Ranges
+from sabal.records.datasets import SINGLE_LABEL, Counts, DatasetRecord, PixelFormat
 from sabal.records.folders import DataFolder
 from sabal.records.seals import write_seal
 
@@ -33,7 +34,7 @@ class Contents:
     task: str = SINGLE_LABEL
     has_groups: bool = False
     given_splits: tuple[int, ...] = ()
-    ranges: Ranges = field(default_factory=dict)
+    format: PixelFormat = field(default_factory=PixelFormat)
     remarks: dict[str, str] = field(default_factory=dict)  # by file
     findings: Findings = field(default_factory=Findings)
 
@@ -54,15 +55,16 @@ def move_into_place(stage: Path, contents: Contents, credit: str) -> DataFolder:
     manifest += [(file, label, "skipped", why) for file, label, why in contents.findings.skipped]
     write_csv(stage / "manifest.csv", ["file", "label", "split", "note"], manifest)
 
-    mean, std = _channel_statistics(images, np.flatnonzero(splits == TRAIN))
-    form = [contents.task, images.shape[1:], classes, mean, std, contents.ranges]
+    mean, std, has_grey = _channel_statistics(images, np.flatnonzero(splits == TRAIN))
+    pixel_format = replace(contents.format, has_grey=has_grey)
+    form = [contents.task, images.shape[1:], classes, mean, std, pixel_format]
     record = DatasetRecord(
         task=contents.task,
         classes=classes,
         shape=list(images.shape[1:]),
         mean=mean,
         std=std,
-        ranges=contents.ranges,
+        format=pixel_format,
         counts=Counts(*(np.bincount(labels[splits == split], minlength=len(classes)).tolist() for split in range(3))),
         has_groups=contents.has_groups,
         given_splits=[SPLITS[split] for split in contents.given_splits],
@@ -90,16 +92,22 @@ def _hash_of_rows(contents: Contents, rows: NDArray[np.intp]) -> str:
     return hashlib.sha256(pictures + b"".join(array.tobytes() for array in arrays)).hexdigest()
 
 
-def _channel_statistics(images: NDArray[np.uint8], rows: NDArray[np.intp]) -> tuple[list[float], list[float]]:
-    """On a scale of 0 to 1. From whole-number counts, so that every machine gets the same digits."""
+def _channel_statistics(images: NDArray[np.uint8], rows: NDArray[np.intp]) -> tuple[list[float], list[float], bool]:
+    """Means and deviations from 0 to 1, by whole-number counts so that every machine gets the same digits.
+
+    Also whether any of the images is grey.
+    """
     channels = images.shape[-1]
-    counts = np.zeros((channels, 256), np.int64)
+    counts, has_grey = np.zeros((channels, 256), np.int64), channels == 1
     step = max(1, _BYTES_AT_ONCE // images[0].nbytes)
     for start in range(0, len(rows), step):
-        block = images[rows[start : start + step]].reshape(-1, images.shape[2], channels)
+        block = images[rows[start : start + step]]
+        has_grey = has_grey or (channels == 3 and bool(are_grey(block).any()))
+        tall = block.reshape(-1, images.shape[2], channels)
         # Pillow counts bytes several times as fast as NumPy, which widens them first.
-        counts += np.reshape(Image.fromarray(block if channels > 1 else block[..., 0]).histogram(), counts.shape)
+        parts = [tall] if channels == 3 else np.moveaxis(tall, 2, 0)
+        counts += np.reshape([Image.fromarray(part).histogram() for part in parts], counts.shape)
     levels = np.arange(256)
     mean = counts @ levels / counts.sum(1)
     std = np.sqrt(np.maximum(counts @ levels**2 / counts.sum(1) - mean**2, 0))
-    return (mean / 255).tolist(), (np.maximum(std, 1) / 255).tolist()
+    return (mean / 255).tolist(), (np.maximum(std, 1) / 255).tolist(), has_grey

@@ -10,7 +10,7 @@ from sabal.config.architectures import shrink_factors
 from sabal.engine.engine import Engine
 from sabal.models.networks import build_network
 from sabal.problems.objectives import objective_for
-from sabal.records.datasets import SINGLE_LABEL
+from sabal.records.datasets import SINGLE_LABEL, PixelFormat
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class ModelSpec:
     shape: list[int]  # height, width, channels
     mean: list[float]  # for each channel of the network's input, on a scale of 0 to 1
     std: list[float]
-    ranges: dict[str, list[float]] = field(default_factory=dict)  # of images deeper than 8 bits
+    pixel_format: PixelFormat = field(default_factory=PixelFormat)
     code: dict[str, str] = field(default_factory=dict)  # the source of a user's own network
     views: list[list[int]] = field(default_factory=list)  # mirror images to average in, by their flipped dimensions
     view_shift: int = 0  # each view is also averaged in after a move of this many pixels, both ways along the diagonal

@@ -32,6 +32,8 @@ def export_onnx(classifier: Classifier, file: Path) -> None:
     assert program is not None
     for node in program.model.graph.all_nodes():
         node.metadata_props.clear()  # stack traces, with the paths of this machine
-    about = {"classes": spec.classes, "shape": spec.shape, "ranges": spec.ranges, "mean": spec.mean, "std": spec.std}
+    about: dict[str, object] = {"classes": spec.classes, "shape": spec.shape, "mean": spec.mean, "std": spec.std}
+    chosen = spec.pixel_format.chosen
+    about |= {"ranges": spec.pixel_format.scales, "channels": chosen and chosen.channels}
     program.model.metadata_props.update({name: json.dumps(value) for name, value in about.items()})
     write_bytes(file, program.model_proto.SerializeToString())

@@ -11,9 +11,10 @@ import torch
 from sabal.errors import SabalError
 from sabal.models.classifier import Classifier, ModelSpec
 from sabal.models.weights import set_weights
+from sabal.records.storage import as_record
 from sabal.records.trust import is_trusted
 
-FORMAT = 3  # 1 has no `view_shift`, and 2 no `sure_lead`, `gpu_speedups` or `task`
+FORMAT = 3  # earlier ones lack some of ModelSpec's fields, whose defaults then hold, and have `ranges`
 
 
 def serialise(classifier: Classifier) -> bytes:
@@ -31,9 +32,12 @@ def load_classifier(path: Path, trust_code: bool = False) -> Classifier:
         weights = safetensors.torch.load_file(path)
     except (safetensors.SafetensorError, KeyError, ValueError):
         raise SabalError(f"{path} is not a sabal model, or is damaged") from None
-    if description.pop("format") > FORMAT:
+    if (version := description.pop("format")) > FORMAT:
         raise SabalError(f"{path} was made by a newer sabal; upgrade to open it")
-    spec = ModelSpec(**description)
+    if version < 3:  # with one scale for all channels
+        ranges, channels = description.pop("ranges"), description["shape"][2]
+        description["pixel_format"] = {"scales": {depth: [scale] * channels for depth, scale in ranges.items()}}
+    spec = as_record(ModelSpec, description)
     if spec.code and not (trust_code or is_trusted(spec.code)):
         raise SabalError(
             f"{path} carries Python code ({', '.join(spec.code)}) that you have not trained with on this machine. "

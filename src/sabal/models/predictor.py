@@ -4,7 +4,7 @@ import math
 import os
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
 from typing import TypeVar
@@ -13,13 +13,14 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from sabal.data.images.decoding import Decoded, Preparation, Unreadable, decode
-from sabal.data.images.depth import widest
+from sabal.data.images.decoding import Decoded, Preparation, decode
+from sabal.data.images.planes import Unreadable
 from sabal.data.sources.items import Location
 from sabal.data.sources.listing import list_folder
 from sabal.engine.hardware import Hardware
 from sabal.errors import SabalError
 from sabal.models.file import load_classifier
+from sabal.models.fit_of_images import note_on
 from sabal.models.inference import Inference
 from sabal.parallel import ordered_map
 from sabal.problems.kinds import problem_for
@@ -46,7 +47,7 @@ class Predictor:
         self.classes = classifier.spec.classes
         self._problem = problem_for(classifier.spec.task, self.classes)
         height, width, channels = classifier.spec.shape
-        self._preparation = Preparation(height, width, channels, classifier.spec.ranges)
+        self._preparation = Preparation(height, width, channels, classifier.spec.pixel_format)
 
     @classmethod
     def open(cls, model: str | os.PathLike[str], device: str, trust_code: bool) -> "Predictor":
@@ -98,14 +99,9 @@ class Predictor:
     def _read(self, file: str) -> Decoded | str:
         try:
             image = decode(Location(file).read(), self._preparation)
+            return image._replace(note=note_on(image, self._preparation))
         except Unreadable as why:
             return str(why)
-        known = self._preparation.ranges
-        if image.ranges.keys() - known.keys():
-            return "deeper than 8 bits, unlike the model's training images, so its scale is unknown"
-        if widest(known, image.ranges) != known:
-            return replace(image, note="brighter or darker than any training image, and clipped")
-        return image
 
 
 def _in_lists(items: Iterable[Item], size: int) -> Iterator[list[Item]]:

@@ -1,10 +1,31 @@
 """dataset.json: what is known of a packed dataset without opening its arrays."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 SINGLE_LABEL = "single-label"
-Ranges = dict[str, list[float]]  # for "integer" and "float" images deeper than 8 bits: the values of black and white
+EIGHT_BIT, INTEGER, FLOAT = "8-bit", "integer", "float"  # the depths of images
+
+
+class Scale(NamedTuple):
+    black: float
+    white: float
+
+
+@dataclass(frozen=True)
+class ChosenChannels:
+    channels: list[int]
+    of: int  # how many each file has
+
+
+@dataclass(frozen=True)
+class PixelFormat:
+    """How the files' values became the packed ones. A model keeps it, to read new images in the same way."""
+
+    scales: dict[str, list[Scale]] = field(default_factory=dict)  # by depth, for each packed channel
+    chosen: ChosenChannels | None = None
+    has_eight_bit: bool = True
+    has_grey: bool = True  # among the training images
 
 
 class Skipped(NamedTuple):
@@ -29,7 +50,7 @@ class DatasetRecord:
     shape: list[int]  # height, width, channels
     mean: list[float]  # of each channel in the training split, from 0 to 1
     std: list[float]
-    ranges: Ranges
+    format: PixelFormat
     counts: Counts
     has_groups: bool
     given_splits: list[str]

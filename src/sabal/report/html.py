@@ -10,6 +10,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from sabal.config.measures import MEASURES, as_typed, describe, duration
 from sabal.data.duplicates.search import SMALLEST_SIDE
+from sabal.data.images.showing import channels_in_words
 from sabal.data.packed import SPLITS
 from sabal.errors import some
 from sabal.files import FORMULA
@@ -32,7 +33,8 @@ def render(results: Results, datasets: list[tuple[Standings, Audit]], labelled: 
     )
     filters = (words.percent, words.rounded, words.as_score, words.points, words.counted, duration, words.judgement)
     environment.filters |= {
-        each.__name__: each for each in (*filters, some, as_typed, describe, shlex.quote, suspects_file)
+        each.__name__: each
+        for each in (*filters, some, as_typed, describe, shlex.quote, suspects_file, channels_in_words)
     }
     environment.filters |= {"count": "{:,}".format, "in_words": MEASURES.get}
     environment.globals |= {"figures": figures, "pictures": pictures, "Details": Details, "SPLITS": SPLITS}

@@ -9,6 +9,7 @@ import matplotlib as mpl
 import numpy as np
 from PIL import Image
 
+from sabal.data.images.showing import for_the_eye
 from sabal.data.packed import TRAIN, Dataset
 
 _LONGEST_SIDE = 160
@@ -70,8 +71,7 @@ class Album:
 
 
 def _small(data: Dataset, row: int) -> Image.Image:
-    pixels = data.images[row]
-    image = Image.fromarray(pixels if pixels.shape[2] > 1 else pixels[..., 0])
+    image = Image.fromarray(np.ascontiguousarray(for_the_eye(data.images[row])))
     image.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
     return image
 

@@ -25,7 +25,7 @@ def prepare_network(work: PrepareNetwork, allotment: Allotment) -> None:
     sha256, mirror_file = fetch_weights(work) if work.weights else (None, None)
     code = {role: read_sources(folder) for role, folder in work.own_code.items()}
     height, width, channels = work.shape
-    shape = (library.CHANNELS if found else channels, height, width)
+    shape = (library.input_channels(channels) if found else channels, height, width)
     outputs = objective_for(SINGLE_LABEL).width(settings, work.classes)
     with noting_imports(code.get("model", {})) as by_model:
         try:

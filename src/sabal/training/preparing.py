@@ -34,7 +34,7 @@ def initial_classifier(work: Train, data: Dataset, code: dict[str, str]) -> Clas
         record.shape,
         mean,
         std,
-        record.ranges,
+        record.format,
         code,
         task=record.task,
         views=_views(settings),
@@ -68,10 +68,10 @@ def _views(settings: Settings) -> list[list[int]]:
 def _normalisation(
     settings: Settings, found: LibraryNetwork | None, data: DatasetRecord
 ) -> tuple[list[float], list[float]]:
-    if found and settings.scaling == "model":
+    channels = library.input_channels(data.shape[2]) if found else data.shape[2]
+    if found and settings.scaling == "model" and channels == library.CHANNELS:
         return found.mean, found.std
-    channels = library.CHANNELS if found else data.shape[2]
-    if settings.scaling == "standard":
+    if settings.scaling in ("standard", "model"):  # a library knows the usual values of red, green and blue alone
         copies = channels // data.shape[2]
         return data.mean * copies, data.std * copies
     return ([0.0] * channels, [1.0] * channels) if settings.scaling == "unit" else ([0.5] * channels, [0.5] * channels)

@@ -1,46 +1,23 @@
 """From a file to the pixels that a network sees. Training and prediction both come through here."""
 
-import io
-import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from functools import cache
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
-import imagecodecs
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL import Image, UnidentifiedImageError
 
-from sabal.data.images.depth import to_eight_bits
-from sabal.records.datasets import Ranges
+from sabal.data.images.opening import Opened, Source, as_array_if_plain, open_image
+from sabal.data.images.planes import TOO_MANY_PIXELS, Planes, Unreadable
+from sabal.data.images.scales import Extent, Scaled, extent_of, scales_for, to_eight_bits
+from sabal.records.datasets import EIGHT_BIT, PixelFormat
 
-MOST_PIXELS = 250_000_000
 BACKGROUND = 128  # mid-grey, on which both black and white drawings stay visible
-_FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "WEBP", "GIF", "PPM", "JPEG2000")
-_RARER_FORMATS = ("AVIF", "HEIF")
-_DEEP_MODES = ("I", "F", "I;16", "I;16L", "I;16B", "I;16N")
-_TO_UPRIGHT = {
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_270,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_90,
-}
-_SIDEWAYS = [_TO_UPRIGHT[number] for number in (5, 6, 7, 8)]
-# Under 512 pixels a side, 8 bits, and grey or RGB. The chunks hold transparency, frames, orientation and profiles.
-_SMALL_PLAIN_PNG = re.compile(rb"\x89PNG.{8}IHDR(\0\0[\0\1].){2}\x08[\0\2]", re.DOTALL)
-_CHUNKS_THAT_MATTER = (b"tRNS", b"acTL", b"eXIf", b"Raw profile", b"XML:com.adobe.xmp", b"iCCP")
-
-Source = bytes | NDArray[Any]  # a file's content, or an array of height × width or height × width × channels
-
-
-class Unreadable(Exception):
-    """Why a file gives no image."""
+GREY_OR_COLOUR = (1, 3)  # the two counts of channels that can stand in for each other
+_FEWEST_LEVELS = 8
 
 
 @dataclass(frozen=True)
@@ -50,145 +27,135 @@ class Preparation:
     height: int
     width: int
     channels: int
-    ranges: Ranges = field(default_factory=dict)
+    format: PixelFormat = field(default_factory=PixelFormat)
+
+    @property
+    def stored_channels(self) -> int:
+        return self.format.chosen.of if self.format.chosen else self.channels
 
 
-@dataclass(frozen=True)
-class Decoded:
+class Decoded(NamedTuple):
     pixels: NDArray[np.uint8]
-    colour: bool
-    ranges: Ranges  # that this image alone would need
-    note: str
+    stored_channels: int
+    note: str = ""
+    depth: str = EIGHT_BIT
+    extent: Extent | None = None  # if it is deeper than 8 bits
+    clipped: float = 0  # the share of its values that lie beyond the scale
+    patient: str = ""
+
+    def remarks(self, harmless_clipping: float = 0) -> str:
+        if self.clipped <= harmless_clipping:
+            return self.note
+        clipping = f"values beyond the scale were clipped ({100 * self.clipped:.3g}%)"
+        return f"{self.note}; {clipping}" if self.note else clipping
 
 
 @dataclass(frozen=True)
 class Glance:
     size: tuple[int, int]  # height and width, when upright
-    colour: bool
-    ranges: Ranges
+    channels: int
+    depth: str
+    extent: Extent | None  # of each of its channels, if it is deeper than 8 bits
 
 
 def decode(source: Source, preparation: Preparation) -> Decoded:
-    source = _as_array_if_plain(source) if isinstance(source, bytes) else source
+    source = as_array_if_plain(source) if isinstance(source, bytes) else source
     shape = (preparation.height, preparation.width, preparation.channels)
-    if isinstance(source, np.ndarray) and source.dtype == np.uint8 and source.shape == shape:
-        return Decoded(source, preparation.channels == 3, {}, "")
+    is_ready = isinstance(source, np.ndarray) and source.dtype == np.uint8 and source.shape == shape
+    if is_ready and not preparation.format.chosen:
+        return Decoded(np.asarray(source), preparation.channels)
     with _explaining(source):
-        return _decode(source, preparation)
+        opened = open_image(source, bool(preparation.format.chosen))
+        found, expected = opened.channels, preparation.stored_channels
+        if found != expected and not (found in GREY_OR_COLOUR and expected in GREY_OR_COLOUR):
+            raise Unreadable(f"another number of channels ({found}, not {expected})")
+        if isinstance(opened.image, Planes):
+            return _of_planes(opened.image, opened, preparation)
+        return Decoded(_of_picture(opened.image, opened, preparation), found, opened.note)
 
 
-def glance(source: Source) -> Glance:
-    """From the header alone, unless the image is deep."""
+def glance(source: Source, chooses_channels: bool = False) -> Glance:
+    """Of an ordinary picture, only the header is decoded."""
     with _explaining(source):
-        opened, turn, _ = _opened(source)
-        image, ranges = (opened, {}) if isinstance(opened, Image.Image) else to_eight_bits(opened, {})
-        return Glance(image.size if turn in _SIDEWAYS else image.size[::-1], _is_colour(image), ranges)
+        opened = open_image(source, chooses_channels)
+        if isinstance(opened.image, Planes) and opened.image.depth != EIGHT_BIT:
+            return Glance(opened.size, opened.channels, opened.image.depth, extent_of(opened.image))
+        return Glance(opened.size, opened.channels, EIGHT_BIT, None)
 
 
 @contextmanager
 def _explaining(source: Source) -> Iterator[None]:
     try:
-        with warnings.catch_warnings(action="ignore"):  # Pillow's, about odd metadata
+        with warnings.catch_warnings(action="ignore"):  # the decoders', about odd metadata
             yield
     except (Unreadable, MemoryError):
         raise
     except Image.DecompressionBombError:
-        raise Unreadable(f"more than {MOST_PIXELS:,} pixels, which is sabal's limit") from None
+        raise Unreadable(TOO_MANY_PIXELS) from None
     except UnidentifiedImageError:
         raise Unreadable("not an image" if len(source) else "an empty file") from None
     except Exception as error:  # decoders raise nearly every kind for a damaged file
         raise Unreadable(f"damaged or cut short ({error})") from None
 
 
-def _as_array_if_plain(content: bytes) -> Source:
-    """For a small PNG, Pillow takes several times as long to set up as libpng does to decode it."""
-    if not _SMALL_PLAIN_PNG.match(content) or any(chunk in content for chunk in _CHUNKS_THAT_MATTER):
-        return content
-    try:
-        return np.atleast_3d(imagecodecs.png_decode(content))
-    except (imagecodecs.PngError, ValueError):
-        return content  # the general path says what is wrong with it
-
-
-def _opened(source: Source) -> tuple[Image.Image | NDArray[Any], Image.Transpose | None, str]:
-    """The image, how to turn it upright, and a note for the manifest."""
-    opened = _open(source) if isinstance(source, bytes) else source
-    if not isinstance(opened, Image.Image):
-        return opened, None, ""
-    several = getattr(opened, "is_animated", False) and opened.format != "MPO"  # whose others are previews
-    # Pillow turns a TIFF upright by itself.
-    turn = None if opened.format == "TIFF" else _TO_UPRIGHT.get(opened.getexif().get(ExifTags.Base.Orientation, 1))
-    return _as_array_if_deep(opened, source), turn, "the first of several frames" if several else ""
-
-
-def _decode(source: Source, preparation: Preparation) -> Decoded:
-    opened, turn, note = _opened(source)
-    image, ranges = (opened, {}) if isinstance(opened, Image.Image) else to_eight_bits(opened, preparation.ranges)
-    target = (preparation.height, preparation.width) if turn in _SIDEWAYS else (preparation.width, preparation.height)
+def _of_picture(picture: Image.Image, opened: Opened, preparation: Preparation) -> NDArray[np.uint8]:
+    target = _target(opened, preparation)
     # A JPEG can be decoded at a half, a quarter or an eighth of its size, for a fraction of the work.
-    drafted = image.draft(None, target)
-    colour = _is_colour(image)
-    image = _flattened(image, "RGB" if colour else "L")
-    image = image.resize(target, Image.Resampling.BILINEAR, box=drafted[1] if drafted else None, reducing_gap=3)
-    if turn is not None:
-        image = image.transpose(turn)
-    mode = "L" if preparation.channels == 1 else "RGB"
-    pixels = np.asarray(image if image.mode == mode else image.convert(mode))
-    return Decoded(pixels.reshape(preparation.height, preparation.width, -1), colour, ranges, note)
+    drafted = picture.draft(None, target)
+    picture = _flattened(picture, "RGB" if opened.channels == 3 else "L")
+    picture = _fitted(picture, opened, target, drafted[1] if drafted else None)
+    pixels = _as_array(_in_mode(picture, "L" if preparation.stored_channels == 1 else "RGB"))
+    return pixels[..., preparation.format.chosen.channels] if preparation.format.chosen else pixels
 
 
-def _open(content: bytes) -> Image.Image | NDArray[Any]:
-    Image.MAX_IMAGE_PIXELS = MOST_PIXELS // 2  # Pillow refuses at twice this
-    try:
-        return Image.open(io.BytesIO(content), formats=_FORMATS)
-    except UnidentifiedImageError:
-        if content[:4] in (b"II*\0", b"MM\0*"):  # a TIFF of a kind that Pillow lacks, such as float colour
-            return _read_tiff(content)
-        _register_heif()
-        return Image.open(io.BytesIO(content), formats=_RARER_FORMATS)
+def _of_planes(planes: Planes, opened: Opened, preparation: Preparation) -> Decoded:
+    if opened.channels < preparation.stored_channels:  # grey among colour
+        planes = replace(planes, values=planes.values.repeat(3, axis=2))
+    if preparation.format.chosen:
+        planes = replace(planes, values=planes.values[..., preparation.format.chosen.channels])
+    extent, scaled, notes = None, Scaled(planes.values, 0), [opened.note] if opened.note else []
+    if planes.depth != EIGHT_BIT:
+        extent = extent_of(planes)
+        scales = preparation.format.scales.get(planes.depth) or scales_for([extent], planes.depth)
+        scaled = to_eight_bits(planes, scales)
+        levels = np.ptp(extent[:, :2], axis=1) / np.ptp(scales, axis=1) * 255
+        if 0 < np.nan_to_num(levels).max() < _FEWEST_LEVELS:
+            notes.append(f"the scale leaves fewer than {_FEWEST_LEVELS} grey levels")
+    pixels = scaled.pixels
+    if planes.opacity is not None:
+        pixels = (BACKGROUND + planes.opacity[..., None] * (pixels - np.float32(BACKGROUND))).round().astype(np.uint8)
+    target = _target(opened, preparation)
+    if opened.turn is not None or pixels.shape[:2] != target[::-1]:
+        pictures = map(Image.fromarray, np.moveaxis(pixels, 2, 0))
+        pixels = np.dstack([_as_array(_fitted(picture, opened, target)) for picture in pictures])
+    if pixels.shape[2] > preparation.channels:  # colour for a model of grey images
+        pixels = _as_array(Image.fromarray(np.ascontiguousarray(pixels)).convert("L"))
+    clipped = scaled.clipped / planes.values.size
+    return Decoded(pixels, opened.channels, "; ".join(notes), planes.depth, extent, clipped, planes.patient)
 
 
-@cache
-def _register_heif() -> None:
-    import pillow_heif
-
-    pillow_heif.register_heif_opener()
+def _target(opened: Opened, preparation: Preparation) -> tuple[int, int]:
+    """Width and height, before the image is turned."""
+    return (preparation.height, preparation.width) if opened.is_sideways else (preparation.width, preparation.height)
 
 
-def _read_tiff(content: bytes) -> NDArray[Any]:
-    import tifffile
-
-    with tifffile.TiffFile(io.BytesIO(content)) as tiff:
-        page = tiff.pages.first
-        if page.imagelength * page.imagewidth > MOST_PIXELS:
-            raise Image.DecompressionBombError
-        array = page.asarray()
-        array = np.moveaxis(array, 0, -1) if page.axes.startswith("S") else array
-        orientation = page.tags.valueof("Orientation", 1)
-    array = array.swapaxes(0, 1) if orientation > 4 else array
-    return array[:: -1 if orientation in (3, 4, 7, 8) else 1, :: -1 if orientation in (2, 3, 6, 7) else 1]
+def _fitted(
+    picture: Image.Image, opened: Opened, target: tuple[int, int], box: tuple[int, int, float, float] | None = None
+) -> Image.Image:
+    picture = picture.resize(target, Image.Resampling.BILINEAR, box=box, reducing_gap=3)
+    return picture if opened.turn is None else picture.transpose(opened.turn)
 
 
-def _as_array_if_deep(image: Image.Image, content: Any) -> Image.Image | NDArray[Any]:
-    """Pillow's `convert` turns deep grey images white, and it reads only the top byte of deep colour ones."""
-    if image.mode in _DEEP_MODES:
-        return np.asarray(image)
-    if image.mode in ("RGB", "RGBA") and image.format == "TIFF":
-        bits = image.getexif().get(ExifTags.Base.BitsPerSample, (8,))
-        return _read_tiff(content) if max(np.atleast_1d(bits)) > 8 else image
-    if image.format == "PNG" and content[24] == 16:  # the header's bit depth
-        return np.asarray(imagecodecs.png_decode(content))
-    return image
+def _flattened(picture: Image.Image, mode: str) -> Image.Image:
+    if picture.has_transparency_data:
+        front = picture.convert("RGBA")
+        picture = Image.alpha_composite(Image.new("RGBA", front.size, (BACKGROUND,) * 3), front)
+    return _in_mode(picture, mode)
 
 
-def _is_colour(image: Image.Image) -> bool:
-    if image.mode in ("P", "PA"):
-        return bool(np.ptp(np.reshape(image.getpalette() or [0, 0, 0], (-1, 3)), axis=1).any())
-    return image.mode not in ("1", "L", "LA")
+def _as_array(picture: Image.Image) -> NDArray[np.uint8]:
+    return np.asarray(picture).reshape(picture.height, picture.width, -1)
 
 
-def _flattened(image: Image.Image, mode: str) -> Image.Image:
-    if image.has_transparency_data:
-        front = image.convert("RGBA")
-        image = Image.alpha_composite(Image.new("RGBA", front.size, (BACKGROUND,) * 3), front)
-    return image if image.mode == mode else image.convert(mode)
+def _in_mode(picture: Image.Image, mode: str) -> Image.Image:
+    return picture if picture.mode == mode else picture.convert(mode)

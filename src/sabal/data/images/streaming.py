@@ -2,27 +2,29 @@
 
 import heapq
 import math
-import statistics
-from collections import Counter
+import zlib
+from collections import defaultdict
 from concurrent.futures import Executor, ProcessPoolExecutor
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import IO, NamedTuple
 
 import numpy as np
 
-from sabal.data.images.decoding import Glance, Preparation, Unreadable, decode, glance
-from sabal.data.images.depth import widest
+from sabal.config.study import Packing
+from sabal.data.images.choosing import first_guess, preparation_for
+from sabal.data.images.decoding import Glance, Preparation, decode, glance
+from sabal.data.images.planes import Unreadable
+from sabal.data.images.scales import Extent
 from sabal.data.sources.items import Item, Location
 from sabal.data.splits import fingerprint
+from sabal.errors import SabalError, some
 from sabal.files import require_space
 from sabal.parallel import end_with_parent, ordered_map
 from sabal.progress import progress
-from sabal.records.datasets import Ranges
+from sabal.records.datasets import EIGHT_BIT
 
-_SHORTER_SIDE = 224
-_LONGEST_SIDE = 4 * _SHORTER_SIDE
 _SAMPLE = 200
 _BYTES_PER_CHUNK = 1 << 21
 
@@ -33,6 +35,7 @@ class Read(NamedTuple):
     content: bytes  # a fingerprint of the file, which does not change with `size`
     picture: bytes  # of the prepared pixels
     note: str
+    patient: str
 
 
 @dataclass
@@ -40,48 +43,63 @@ class Survey:
     """Of some images: for each, what was read or why nothing could be, and what they need between them."""
 
     outcomes: list[Read | str] = field(default_factory=list)
-    colour: bool = False
-    ranges: Ranges = field(default_factory=dict)
+    channels: set[int] = field(default_factory=set)
+    depths: set[str] = field(default_factory=set)
+    extents: list[tuple[str, Extent]] = field(default_factory=list)
 
-    def add(self, outcomes: list[Read | str], colour: bool, ranges: Ranges) -> None:
-        self.outcomes += outcomes
-        self.colour |= colour
-        self.ranges = widest(self.ranges, ranges)
+    def add(self, other: "Survey") -> None:
+        self.outcomes += other.outcomes
+        self.channels |= other.channels
+        self.depths |= other.depths
+        self.extents += other.extents
 
 
-def stream(items: list[Item], size: list[int] | None, file: Path, threads: int) -> tuple[Preparation, Survey]:
-    """Guesses size and channels from a sample, and starts again in the rare case that an image needs more."""
+def stream(items: list[Item], wanted: Packing, file: Path, threads: int) -> tuple[Preparation, Survey]:
+    """Guesses channels and scales from a sample, and starts again if all the images together need others."""
     locations = [item.location for item in items]
     with ProcessPoolExecutor(threads, initializer=end_with_parent) as pool:
-        sample = sample_of(items, 16 if size else _SAMPLE)  # with `size`, it only saves a second pass
-        seen = [each for each in pool.map(glance_at, [item.location for item in sample], chunksize=8) if each]
-        height, width = size or usual_size([each.size for each in seen])
-        channels = 3 if any(each.colour for each in seen) else 1
-        preparation = Preparation(height, width, channels, widest(*(each.ranges for each in seen)))
+        seen = glances(items, bool(wanted.channels), pool)
+        preparation = first_guess(seen, wanted.size, wanted.channels)
         while True:
             survey = _write(pool, threads, locations, preparation, file)
-            needed = replace(preparation, channels=3 if survey.colour else 1, ranges=survey.ranges)
-            if needed == preparation:
-                return preparation, survey
+            size, stored = (preparation.height, preparation.width), max(survey.channels, default=1)
+            needed = preparation_for(size, stored, wanted.channels, survey.extents, EIGHT_BIT in survey.depths)
+            if (needed.stored_channels, needed.format.scales) == (
+                preparation.stored_channels,
+                preparation.format.scales,
+            ):
+                return needed, survey
             preparation = needed
 
 
-def sample_of(items: list[Item], count: int = _SAMPLE) -> list[Item]:
-    """Chosen by name, so that one more image hardly changes it."""
-    return heapq.nsmallest(count, items, key=lambda item: fingerprint(ascii(item.file).encode()))
+def glances(items: list[Item], chooses_channels: bool = False, pool: Executor | None = None) -> list[Glance]:
+    """At a sample, which is chosen by name so that one more image hardly changes it."""
+    sample = heapq.nsmallest(_SAMPLE, items, key=lambda item: zlib.crc32(ascii(item.file).encode()))
+    look, locations = partial(_glance_at, chooses_channels), [item.location for item in sample]
+    outcomes = list(pool.map(look, locations, chunksize=8) if pool else map(look, locations))
+    if seen := [each for each in outcomes if isinstance(each, Glance)]:
+        return seen
+    causes = [f"{item.file}: {why}" for item, why in zip(sample, outcomes, strict=True)]
+    raise SabalError(f"its images cannot be read: {some(sorted(causes), 2)}")
 
 
-def usual_size(sizes: list[tuple[int, int]]) -> tuple[int, int]:
-    """The commonest size if most images have it, or else the median; scaled down to 224 on the shorter side."""
-    if not sizes:
-        return 1, 1
-    (height, width), count = Counter(sizes).most_common(1)[0]
-    if count <= len(sizes) / 2:
-        side = statistics.median(min(size) for size in sizes)
-        aspect = math.exp(statistics.median(math.log(columns / rows) for rows, columns in sizes))
-        height, width = round(side * max(1, 1 / aspect)), round(side * max(1, aspect))
-    scale = min(1, _SHORTER_SIDE / min(height, width), _LONGEST_SIDE / max(height, width))
-    return max(1, round(height * scale)), max(1, round(width * scale))
+def notes_on(items: list[Item], reads: list[Read], preparation: Preparation) -> list[str]:
+    """What was done to some of the images, a sentence for each kind."""
+    files_by_note = defaultdict(list)
+    for item, read in zip(items, reads, strict=True):
+        for note in read.note.split("; ") if read.note else ():
+            files_by_note[note.partition(" (")[0]].append(item.file)
+    notes = [
+        f"In {len(files):,} image{'s' * (len(files) > 1)}, {note}: {some(files)}."
+        for note, files in files_by_note.items()
+    ]
+    depths = [*[EIGHT_BIT] * preparation.format.has_eight_bit, *preparation.format.scales]
+    if len(depths) > 1:
+        notes.append(
+            f"There are {' and '.join(depths)} images, and each kind has a scale of its own. "
+            "If the kind goes with the class, a network can learn that instead."
+        )
+    return notes
 
 
 def _write(pool: Executor, threads: int, locations: list[Location], preparation: Preparation, file: Path) -> Survey:
@@ -96,7 +114,7 @@ def _write(pool: Executor, threads: int, locations: list[Location], preparation:
         _write_header(packed, (0, *shape))
         for pixels, part in ordered_map(pool, partial(_decode_all, preparation), chunks, ahead=3 * threads):
             packed.write(pixels)
-            survey.add(part.outcomes, part.colour, part.ranges)
+            survey.add(part)
             advance(len(part.outcomes))
         packed.seek(0)
         _write_header(packed, (sum(isinstance(outcome, Read) for outcome in survey.outcomes), *shape))
@@ -108,11 +126,11 @@ def _write_header(file: IO[bytes], shape: tuple[int, ...]) -> None:
     np.lib.format.write_array_header_1_0(file, {"descr": "|u1", "fortran_order": False, "shape": shape})
 
 
-def glance_at(location: Location) -> Glance | None:
+def _glance_at(chooses_channels: bool, location: Location) -> Glance | str:
     try:
-        return glance(location.read())
-    except Unreadable:
-        return None
+        return glance(location.read(), chooses_channels)
+    except Unreadable as why:
+        return str(why)
 
 
 def _decode_all(preparation: Preparation, locations: list[Location]) -> tuple[bytes, Survey]:
@@ -125,5 +143,9 @@ def _decode_all(preparation: Preparation, locations: list[Location]) -> tuple[by
             survey.outcomes.append(str(why))
             continue
         pixels.append(image.pixels.tobytes())
-        survey.add([Read(fingerprint(source), fingerprint(pixels[-1]), image.note)], image.colour, image.ranges)
+        survey.outcomes.append(Read(fingerprint(source), fingerprint(pixels[-1]), image.remarks(), image.patient))
+        survey.channels.add(image.stored_channels)
+        survey.depths.add(image.depth)
+        if image.extent is not None:
+            survey.extents.append((image.depth, image.extent))
     return b"".join(pixels), survey

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from sabal.data.images.planes import Unreadable
 from sabal.data.sources.archives import check_size, reading
 from sabal.data.sources.items import SPLIT_NAMES, Item, Location, image_array
 from sabal.errors import SabalError, some
@@ -36,12 +37,14 @@ def read_arrays(file: Path, scratch: Path) -> list[Item]:
             try:
                 images = image_array(path)
                 labels = SingleLabel.labels_in(np.load(scratch / names[1]), f"{file.name}: {names[1]}")
+            except Unreadable as why:
+                raise SabalError(f"{file.name}: each of {names[0]} is {why}") from None
             except ValueError:
                 raise SabalError(f"{file.name}: {' or '.join(names)} holds Python objects; save plain arrays") from None
-            if images.ndim != 4 or images.shape[3] > 4 or images.dtype.kind not in "buif" or len(images) != len(labels):
+            if images.ndim != 4 or images.dtype.kind not in "buif" or len(images) != len(labels):
                 raise SabalError(
                     f"{file.name}: {names[0]} is {images.dtype} of shape {images.shape}; expected {len(labels)} × "
-                    "height × width, with up to four channels, to go with the labels"
+                    "height × width, with any channels, to go with the labels"
                 )
             given = SPLIT_NAMES.get(split)
             items += [Item(f"{split}/{row}", Location(path, row=row), label, given) for row, label in enumerate(labels)]

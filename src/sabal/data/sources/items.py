@@ -13,7 +13,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sabal.data.images.decoding import Source, Unreadable
+from sabal.data.images.opening import Source
+from sabal.data.images.planes import Unreadable, channel_axis
 from sabal.data.packed import TEST, TRAIN, VAL
 from sabal.data.sources.listing import NO_FILE, Stamp
 from sabal.errors import SabalError, some
@@ -99,7 +100,7 @@ def content_of(file: str, places: dict[str, Location]) -> bytes:
 def image_array(path: str) -> NDArray[Any]:
     """As N × height × width × channels, whichever way it was stored."""
     array: NDArray[Any] = np.load(Path(path), mmap_mode="r")
-    if array.ndim == 4 and array.shape[3] > 4 and array.shape[1] in (1, 3):
+    if array.ndim == 4 and channel_axis(array.shape[1:]) == 0:
         return array.transpose(0, 2, 3, 1)
     return array[..., None] if array.ndim == 3 else array
 

@@ -9,12 +9,13 @@ from numpy.typing import NDArray
 
 from sabal.config.study import Packing
 from sabal.data.duplicates.search import find_duplicates
-from sabal.data.images.streaming import Read, stream
+from sabal.data.images.streaming import Read, notes_on, stream
 from sabal.data.packed import TEST, TRAIN, VAL
 from sabal.data.packing import Contents
 from sabal.data.sources.items import Findings, Item, require_opened
 from sabal.data.sources.labelling import classes_of, labelled_items, odd_classes
 from sabal.data.sources.listing import Listing
+from sabal.data.sources.patients import group_by_patient
 from sabal.data.splits import fingerprint, split, units_of
 from sabal.errors import ConfigError, SabalError, some
 from sabal.problems.kinds import problem_for
@@ -31,7 +32,7 @@ def pack_own(
     findings = Findings()
     items = labelled_items(source, listing, wanted, scratch, findings)
     classes_of(items)  # what can be refused without decoding is refused now
-    preparation, survey = stream(items, wanted.size, images, threads)
+    preparation, survey = stream(items, wanted, images, threads)
 
     outcomes = list(zip(items, survey.outcomes, strict=True))
     unreadable = [Skipped(item.file, item.label, why) for item, why in outcomes if isinstance(why, str)]
@@ -44,6 +45,7 @@ def pack_own(
         )
     items = [item for item, outcome in outcomes if isinstance(outcome, Read)]
     reads = [outcome for outcome in survey.outcomes if isinstance(outcome, Read)]
+    findings.notes += notes_on(items, reads, preparation) + group_by_patient(items, reads, wanted)
     classes = classes_of(items)
     if lost := sorted({file.label for file in unreadable} - set(classes)):
         findings.notes.append(f"Classes with no readable image were left out: {some(lost)}.")
@@ -67,7 +69,7 @@ def pack_own(
         units=units,
         duplicates=duplicates,
         classes=classes,
-        ranges=preparation.ranges,
+        format=preparation.format,
         remarks={item.file: read.note for item, read in zip(items, reads, strict=True) if read.note},
         has_groups=any(item.group is not None for item in items),
         given_splits=tuple(sorted({item.split for item in items if item.split})),

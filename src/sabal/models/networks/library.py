@@ -9,8 +9,13 @@ from sabal.config.architectures import HUB, TORCHVISION
 from sabal.errors import ConfigError, suggest
 from sabal.records.networks import LibraryNetwork
 
-CHANNELS = 3  # grey images are repeated
+CHANNELS = 3
 Shape = tuple[int, int, int]  # channels, height, width
+
+
+def input_channels(channels: int) -> int:
+    """Grey images are repeated."""
+    return CHANNELS if channels == 1 else channels
 
 
 def load(model: str) -> None:
@@ -47,10 +52,18 @@ def create(
         name = model.removeprefix(TORCHVISION)
         if name in ("googlenet", "inception_v3"):
             # Their extra outputs are for the training of ImageNet, and their weights expect the input changed.
-            arguments = {"aux_logits": False, "transform_input": True, "init_weights": False} | arguments
+            arguments = {
+                "aux_logits": False,
+                "transform_input": shape[0] == CHANNELS,
+                "init_weights": False,
+            } | arguments
         elif name.startswith("vit_"):
             arguments = {"image_size": shape[1]} | arguments
         network = torchvision.models.get_model(name, num_classes=outputs, **arguments)
+        if shape[0] != CHANNELS:
+            _, first = first_convolution(network)
+            first.in_channels = shape[0]
+            first.weight = nn.Parameter(for_channels(first.weight.detach(), shape[0]))
         return network
 
     import timm
@@ -69,6 +82,18 @@ def create(
     for config_of_network in ("pretrained_cfg", "default_cfg"):  # which would keep a second copy of the weights
         getattr(network, config_of_network, {}).pop("state_dict", None)
     return network
+
+
+def first_convolution(network: nn.Module) -> tuple[str, nn.Conv2d]:
+    return next((name, layer) for name, layer in network.named_modules() if isinstance(layer, nn.Conv2d))
+
+
+def for_channels(filters: Tensor, channels: int) -> Tensor:
+    """Filters for red, green and blue, repeated over any number of channels."""
+    from timm.models import adapt_input_conv
+
+    adapted: Tensor = adapt_input_conv(channels, filters)
+    return adapted.contiguous()
 
 
 def _torchvision_weights(model: str) -> Any:

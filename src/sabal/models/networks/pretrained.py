@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from sabal.config.architectures import TORCHVISION
 from sabal.errors import SabalError
+from sabal.models.networks import library
 from sabal.models.weights import set_weights
 
 Weights = dict[str, Tensor]
@@ -40,6 +41,11 @@ def load_into(network: nn.Module, model: str, file: Path) -> None:
         from torchvision.models.vision_transformer import interpolate_embeddings
 
         found = interpolate_embeddings(network.image_size, network.patch_size, OrderedDict(found))
+    if model.startswith(TORCHVISION):
+        name, first = library.first_convolution(network)
+        filters = found.get(f"{name}.weight")
+        if filters is not None and filters.shape[1] == library.CHANNELS != first.in_channels:
+            found[f"{name}.weight"] = library.for_channels(filters, first.in_channels)
     head = _head_names(network, own)
     unfit = [name for name, value in own.items() if name not in found or found[name].shape != value.shape]
     problems = [

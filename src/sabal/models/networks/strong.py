@@ -71,7 +71,7 @@ class StrongNet(nn.Sequential):
 def _convolution(channels: int, filters: int) -> nn.Conv2d:
     """Its first filters start by passing their input on unchanged."""
     layer = nn.Conv2d(channels, filters, 3, padding=1, bias=False)
-    nn.init.dirac_(layer.weight[:channels])
+    nn.init.dirac_(layer.weight[: min(channels, filters)])
     return layer
 
 
