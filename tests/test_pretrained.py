@@ -28,7 +28,7 @@ def here(tmp_path, monkeypatch):
 
 def finetune(model, size=32, mirror="mirror", succeeds=True, **settings):
     """With so low a rate that the weights stay those that it started from."""
-    experiment = {"recipe": "finetune", "model": model, "epochs": 1, "lr": 1e-9, "holdout": False} | settings
+    experiment = {"recipe": "finetune", "model": model, "epochs": 1, "lr": 1e-15, "holdout": False} | settings
     config = {"datasets": {"d": {"source": "photos", "size": size}}, "experiments": {"e": experiment}, "mirror": mirror}
     return run_here(Path.cwd(), json.dumps(config), succeeds)
 
