@@ -120,7 +120,7 @@ def test_other_test_labels_are_scored_and_train_nothing_even_beside_the_first(tm
         ("results/runs/*/model.safetensors", {"train", "evaluate", "predict", "report"}),
         ("results/runs/*/run.json", {"train", "evaluate", "predict", "report"}),
         ("results/runs/*/probabilities.npz", {"evaluate", "report"}),
-        ("results/labelled/*.csv", {"predict", "report"}),
+        ("results/labelled/*.csv", {"predict"}),
         ("results/reports/*/summary.csv", {"report"}),
         ("results/code/*/src/sabal/training/loop.py", set()),
     ],
@@ -264,10 +264,10 @@ def test_code_that_a_network_imports_from_elsewhere_is_part_of_its_key(here, cap
     first = run_here(here, PHOTOS.replace("mlp,", "mlp, model: 'net.py:net',")).summary()
 
     sizes.write_text("HIDDEN = 40")
-    run_here(here, succeeds=False, queueing=before("train", lambda: sizes.write_text("HIDDEN = 500")))
+    study = run_here(here, queueing=before("train", lambda: sizes.write_text("HIDDEN = 500")))
     said = capsys.readouterr().err
     assert "the code changed (shared.sizes (imported))" in said and "changed after the study was planned" in said
-    assert int(run_here(here).summary()[0]["parameters"]) > 500 * 192
+    assert int(study.summary()[0]["parameters"]) > 500 * 192
 
     sizes.write_text('"""Ours."""\nHIDDEN = 3  # as before')
     study = run_here(here)

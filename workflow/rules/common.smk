@@ -16,6 +16,7 @@ from snakemake_interface_executor_plugins.settings import DeploymentMethod
 
 RECEIPT = ".sabal/jobs/{job}.done"
 PUBLISHED = ".sabal/published"
+STARTED = ".sabal/started"
 LOG = "results/logs/{job}.log"
 RUN_SCRIPT = (
     "exec {params.command:q} .sabal/jobs/{wildcards.job}.json --threads {threads} --log {log:q}"
@@ -97,6 +98,8 @@ def on_cluster():
 if workflow.is_main_process:
     study = load_study()
     Path(PUBLISHED).unlink(missing_ok=True)  # so that the rule `all` always runs
+    Path(STARTED).parent.mkdir(exist_ok=True)
+    Path(STARTED).write_text(str(time.time()))  # and, since this is newer than any result, so does `published`
 else:
     # A warning that a profile asks Slurm for is meant for the script, but goes to every process of the job.
     signal.signal(signal.SIGUSR1, signal.SIG_IGN)

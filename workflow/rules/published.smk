@@ -5,6 +5,7 @@ rule published:
     """
     input:
         PUBLISHED,
+        STARTED,
     output:
         update("results/{result}"),
     log:

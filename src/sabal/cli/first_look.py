@@ -15,7 +15,7 @@ from sabal.data.sources.label_tables import LabelTable, open_tables
 from sabal.data.sources.labelling import classes_of, files_of, is_npz, items_of, labelled_items, odd_classes
 from sabal.data.sources.layout import NoClassFolders
 from sabal.data.sources.listing import list_folder
-from sabal.errors import SabalError, some
+from sabal.errors import some
 
 _LIKELY_SLIP = 2
 _SHIPPED = ("metadata.jsonl", "metadata.csv", "_classes.csv")
@@ -56,6 +56,12 @@ def first_look(source: Path, wanted: Packing) -> FirstLook:
     colour = {1: "grey", 3: "colour"}.get(guess.channels, f"{guess.channels} channels")
     lines = [f"Found {len(items):,} images in {len(sizes):,} classes: {classes}.", *map(_whence, tables)]
     lines.append(f"They will be prepared at {size[0]}×{size[1]} pixels, in {colour}.")
+    if guess.format.scales:
+        lines.append("They have more than 8 bits, so each channel gets one scale for all of them, without outliers.")
+    for note, count in Counter(note for each in seen for note in each.note.split("; ") if note).items():
+        lines.append(f"In {count:,} of the {len(seen):,} that were looked at, {note}.")
+    if len({each.patient for each in seen} - {""}) > 1 and not any(item.group for item in items):
+        lines.append("The DICOM files name their patients, and each patient's images will stay in one split.")
     if tiny := [name for name, count in sizes.items() if count <= _LIKELY_SLIP]:
         lines.append(
             f"Classes this small may be slips or gaps: {some(tiny)}. Mend them, or set classes: to the others."

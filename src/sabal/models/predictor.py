@@ -60,9 +60,7 @@ class Predictor:
         for path in (os.fspath(each) for some in paths for each in (some if isinstance(some, list) else [some])):
             if not Path(path).exists():
                 raise SabalError(f"there is no file or folder {path}")
-            found = (
-                [str(Path(path, name)) for name in list_folder(Path(path)).images] if Path(path).is_dir() else [path]
-            )
+            found = _images_in(Path(path)) if Path(path).is_dir() else [path]
             if not found:
                 raise SabalError(f"{path} holds no images")
             files += found
@@ -102,6 +100,10 @@ class Predictor:
             return image._replace(note=note_on(image, self._preparation))
         except Unreadable as why:
             return str(why)
+
+
+def _images_in(folder: Path) -> list[str]:
+    return [str(folder / name) for name in list_folder(folder).to_label()]
 
 
 def _in_lists(items: Iterable[Item], size: int) -> Iterator[list[Item]]:

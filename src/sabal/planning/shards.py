@@ -33,7 +33,7 @@ def plan_collection(inputs: Inputs, name: str, run: PlannedRun | None) -> Planne
     listing, code = inputs.listing(root, stamped=True), inputs.code.key_of("stages/predict.py")
     place = os.path.relpath(root.resolve(), inputs.study.document.path.parent.resolve())  # it may move with the study
     shards, work = [], []
-    for part, files in enumerate(cut(listing.images), 1):
+    for part, files in enumerate(cut(listing.to_label()), 1):
         key = key_of([run.key, place, files, code])
         shards.append(shard := LABELLED / f"{key}.csv")
         if not (run.model_sha256 and inputs.inspector.sound(seal_of(shard), run.model_sha256)):

@@ -56,6 +56,8 @@ class Glance:
     channels: int
     depth: str
     extent: Extent | None  # of each of its channels, if it is deeper than 8 bits
+    note: str
+    patient: str = ""
 
 
 def decode(source: Source, preparation: Preparation) -> Decoded:
@@ -78,9 +80,10 @@ def glance(source: Source, chooses_channels: bool = False) -> Glance:
     """Of an ordinary picture, only the header is decoded."""
     with _explaining(source):
         opened = open_image(source, chooses_channels)
-        if isinstance(opened.image, Planes) and opened.image.depth != EIGHT_BIT:
-            return Glance(opened.size, opened.channels, opened.image.depth, extent_of(opened.image))
-        return Glance(opened.size, opened.channels, EIGHT_BIT, None)
+        if not isinstance(planes := opened.image, Planes):
+            return Glance(opened.size, opened.channels, EIGHT_BIT, None, opened.note)
+        extent = None if planes.depth == EIGHT_BIT else extent_of(planes)
+        return Glance(opened.size, opened.channels, planes.depth, extent, opened.note, planes.patient)
 
 
 @contextmanager

@@ -84,6 +84,10 @@ class Listing:
     links: list[Path] = field(default_factory=list)
     dangling: dict[str, str] = field(default_factory=dict)  # links to what is not there, with their targets
 
+    def to_label(self) -> dict[str, Stamp]:
+        """The images, and links that may have led to a folder of them, so that those get a row with their fault."""
+        return self.images | {name: NO_FILE for name in sorted(self.dangling) if not suffix_of(name)}
+
 
 def list_folder(root: Path, stamped: bool = False) -> Listing:
     """Only what decides whether work is cached needs the stamps, which take a call to the system each."""
