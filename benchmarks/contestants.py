@@ -114,8 +114,8 @@ def autogluon(environments: Path, preset: str, time_limit: int) -> Peer:
     requirements = ("autogluon.multimodal==1.6.3", "torch===2.13.0", "torchvision==0.28.0")
     presets = {
         "default": "its default preset (CAFormer-B36)",
-        "medium_quality": "NOT its default preset, whose CAFormer-B36 would take hours for each dataset on two cores, "
-        "but medium_quality (MobileNetV3-Large)",
+        "medium_quality": "the preset medium_quality (MobileNetV3-Large) in place of its default "
+        "(CAFormer-B36, which is too slow for two cores)",
     }
     method = f"MultiModalPredictor with {presets[preset]}, and a time_limit of {time_limit} s for each dataset"
     return Peer("autogluon", environments / "autogluon", requirements, (preset, str(time_limit)), method)
