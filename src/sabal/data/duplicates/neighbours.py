@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
+from sabal.data.duplicates.batches import Number
+
 _LEAF = 512
 _TREES = 8
 _MIXED = 64
@@ -58,12 +60,16 @@ def _least(table: NDArray[np.float32], count: int) -> tuple[NDArray[np.int32], N
     return bits[:, :count] & mask, bits[:, :count] & ~mask
 
 
+def random_directions(points: NDArray[Number], count: int, random: np.random.Generator) -> NDArray[np.float32]:
+    """At right angles, and in whole numbers. As random mixtures of points, they are those in which points differ."""
+    sample = points[random.integers(len(points), size=_MIXED)].astype(np.float64)
+    mixtures = random.standard_normal((_MIXED, count)).T @ (sample - sample.mean(0))
+    return np.asarray((1024 * np.linalg.qr(mixtures.T).Q.T).round(), np.float32)
+
+
 def _leaves(points: NDArray[np.float32], depth: int, random: np.random.Generator) -> list[NDArray[np.int64]]:
-    # Random mixtures of points, so that the directions are those in which the points are spread.
-    mixtures = random.standard_normal((_MIXED, depth)).T @ points[random.integers(len(points), size=_MIXED)]
-    directions = (1024 * np.linalg.qr(mixtures.T).Q.T).round().astype(np.float32)
     leaves = [np.arange(len(points))]
-    for along in (directions @ points.T).astype(np.int64):
+    for along in (random_directions(points, depth, random) @ points.T).astype(np.int64):
         ordered = (np.partition(along[leaf] << 32 | leaf, len(leaf) // 2) & 0xFFFFFFFF for leaf in leaves)
         leaves = [half for leaf in ordered for half in (leaf[: len(leaf) // 2], leaf[len(leaf) // 2 :])]
     return list(map(np.sort, leaves))
