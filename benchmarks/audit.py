@@ -10,12 +10,24 @@ import json
 import sys
 import tempfile
 import time
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 from cleanlab.filter import find_label_issues
 from harness import SNAKEMAKE, timed, verdict
-from planting import with_copies, with_wrong_labels
+from planting import (
+    RETOUCHES,
+    Change,
+    cropped,
+    cropped_and_recoloured,
+    cropped_and_turned,
+    cropped_less,
+    mirrored,
+    turned,
+    with_copies,
+    with_wrong_labels,
+)
 
 from sabal.data.duplicates.search import find_duplicates
 from sabal.data.packed import TEST, Dataset
@@ -24,6 +36,16 @@ from sabal.runtime.jobs import available_cores
 from sabal.statistics.suspects import Opinions
 
 COPIES = {"cifar10": 1200, "leaves": 300}
+# Each kind of copy, and the shares of them that must be found and of the pairs that must be right, if it has a goal.
+KINDS = {
+    "retouched": (RETOUCHES, 0.95, 0.9),
+    "mirrored": ([mirrored], 0.9, 0.95),
+    "turned": ([turned], 0.9, 0.95),
+    "cropped to 80%": ([cropped], 0.9, 0.95),
+    "cropped less": ([cropped_less], 0, 0),
+    "cropped and turned": ([cropped_and_turned], 0, 0),
+    "cropped and recoloured": ([cropped_and_recoloured], 0, 0),
+}
 RECIPES = {"cifar10": "fast", "leaves": "probe"}
 WRONG = 0.05
 SEED = 2027
@@ -36,16 +58,33 @@ def run(study: Path, datasets: dict, experiments: dict) -> list[dict[str, str]]:
         return list(csv.DictReader(summary))
 
 
-def duplicates_found(name: str, data: Dataset) -> bool:
-    """A pair is right if planting made it, or if the images that it comes from were a pair already."""
-    images, planted = with_copies(data.images, COPIES[name], SEED)
-    found = {pair[:2] for pair in find_duplicates(images, fingerprints(images))}
+def copies_found(
+    title: str, originals: np.ndarray, units: np.ndarray, count: int, changes: Sequence[Change]
+) -> tuple[float, float]:
+    """Recall and precision. A pair is right if planting made it, or if the images that it comes from were in one
+    of the `units` already."""
+    images, planted = with_copies(originals, count, SEED, changes)
+    found = {pair[:2] for pair in find_duplicates(images, fingerprints(images), available_cores())}
     source = {copy: original for original, copy in planted}
     added = [(source.get(one, one), source[other]) for one, other in found if other in source]
     recall = len(found & set(planted)) / len(planted)
-    precision = np.mean([data.units[one] == data.units[other] for one, other in added])
-    print(f"{name}: {recall:.1%} of {len(planted):,} copies found; {precision:.1%} of the pairs with a copy are right")
-    return recall >= 0.95 and precision >= 0.9
+    precision = np.mean([units[one] == units[other] for one, other in added])
+    print(f"{title}: {recall:.1%} of {count:,} copies found; {precision:.1%} of the pairs with a copy are right")
+    return recall, precision
+
+
+def goals_for_copies(name: str, images: np.ndarray, units: np.ndarray) -> Iterator[tuple[str, bool]]:
+    for kind, (changes, least_recall, least_precision) in KINDS.items():
+        recall, precision = copies_found(f"{name}, {kind}", images, units, COPIES[name], changes)
+        if least_recall:
+            goal = f"{name}, {kind}: {least_recall:.0%} of copies at {least_precision:.0%} precision"
+            yield goal, recall >= least_recall and precision >= least_precision
+
+
+def with_two_labels(data: Dataset) -> list[set[str]]:
+    """The two classes of each pair that has two."""
+    classes = ({data.record.classes[data.labels[row]] for row in pair[:2]} for pair in data.duplicates())
+    return [both for both in classes if len(both) == 2]
 
 
 def wrong_labels_found(name: str, data: Dataset, study: Path) -> bool:
@@ -84,6 +123,7 @@ def seconds_for(images: np.ndarray) -> float:
 def main(leaves: Path, study: Path) -> None:
     table = {"file": str(leaves / "dataset.csv"), "image": "id", "label": "predominant_stress"}
     datasets = {"cifar10": {"source": "cifar10"}, "mnist": {"source": "mnist"}}
+    datasets["fashion"] = {"source": "fashion-mnist"}
     datasets["leaves"] = {"source": str(leaves / "leaf"), "labels": table, "size": [128, 256]}
     rows = run(study, datasets, {"e": {"recipe": "fast", "epochs": 0.1}})
     packed = {row["dataset"]: Dataset.open(study / row["data_dir"]) for row in rows}
@@ -92,18 +132,26 @@ def main(leaves: Path, study: Path) -> None:
         across = pairs[(data.splits[pairs] == TEST).sum(1) == 1]
         leaked = len(set(across[data.splits[across] == TEST].tolist()))
         print(
-            f"untouched {name}: {len(pairs):,} pairs; {leaked:,} test images are paired with one outside the test set"
+            f"untouched {name}: {len(pairs):,} pairs, {len(with_two_labels(data)):,} with two labels; "
+            f"{leaked:,} test images are paired with one outside the test set"
         )
+    for name in ("mnist", "fashion"):  # which have no goal but to show what plain grey pictures lose
+        for kind in ("mirrored", "cropped to 80%"):
+            copies_found(f"{name}, {kind}", packed[name].images, packed[name].units, 1200, KINDS[kind][0])
+    grey = packed["cifar10"].images.mean(3, np.float32, keepdims=True).round().astype(np.uint8)
+    copies_found("cifar10 in grey, cropped to 80%", grey, packed["cifar10"].units, 1200, [cropped])
 
     mnist = min(seconds_for(packed["mnist"].images) for _ in range(3))
     cifar = packed["cifar10"].images
-    turned = np.concatenate([np.rot90(cifar, turns, (1, 2))[:, ::side] for turns in range(4) for side in (1, -1)])
-    small, large = seconds_for(cifar[:48_000]), seconds_for(turned)
-    print(f"MNIST: {mnist:.2f} s; 48,000 images of CIFAR-10: {small:.1f} s; {len(turned):,}: {large:.1f} s")
+    # Rolled by eighths of a side, which is too far for them to be each other's copies.
+    rolled = np.concatenate([np.roll(cifar, (4 * step, 12 * step), (1, 2)) for step in range(8)])
+    small, large = seconds_for(cifar[:48_000]), seconds_for(rolled)
+    print(f"MNIST: {mnist:.2f} s; 48,000 images of CIFAR-10: {small:.1f} s; {len(rolled):,}: {large:.1f} s")
     verdict(
         ("at most 3 s on MNIST", mnist <= 3),
         ("ten times the images take at most 15 times as long", large <= 15 * small),
-        *((f"{name}: 95% of copies at 90% precision", duplicates_found(name, packed[name])) for name in COPIES),
+        ("MNIST's sixes and nines stay apart", {"6", "9"} not in with_two_labels(packed["mnist"])),
+        *(goal for name in COPIES for goal in goals_for_copies(name, packed[name].images, packed[name].units)),
         *(
             (f"{name}: as many wrong labels as cleanlab", wrong_labels_found(name, packed[name], study))
             for name in COPIES
