@@ -116,7 +116,8 @@ def test_other_test_labels_are_scored_and_train_nothing_even_beside_the_first(tm
     ("pattern", "stages"),
     [
         ("cache/data/*/images.npy", {"preprocess"}),
-        ("cache/listings/*", {"preprocess"}),
+        ("cache/listings/*.json", {"preprocess"}),
+        ("cache/listings/*.csv", {"preprocess"}),
         ("results/runs/*/model.safetensors", {"train", "evaluate", "predict", "report"}),
         ("results/runs/*/run.json", {"train", "evaluate", "predict", "report"}),
         ("results/runs/*/probabilities.npz", {"evaluate", "report"}),

@@ -27,12 +27,17 @@ class User:
         self.root, self.folder, self.chance, self.count = folder, folder / "study", random.Random(seed), 0
         self.experiments = {"plain": {"recipe": "mlp"}, "own": {"recipe": "mlp", "model": "net.py:net"}}
         self.seeds, self.hidden, self.labeller = [0], 3, "plain"
+        self.dataset, self.split = "d", 0
         write(self.folder / "photos", named("a", "b"))
         write(self.folder / "new", named("a", count=2))
 
     def save(self):
         experiments = {name: {"epochs": 2, "holdout": True} | each for name, each in self.experiments.items()}
-        config = {"datasets": {"d": {"source": "photos"}}, "experiments": experiments, "seeds": self.seeds}
+        config = {
+            "datasets": {self.dataset: {"source": "photos", "split": {"seed": self.split}}},
+            "experiments": experiments,
+            "seeds": self.seeds,
+        }
         config["predict"] = {"p": {"source": "new", "experiment": self.labeller}}
         (self.folder / "config.yaml").write_text(json.dumps(config))
         (self.folder / "net.py").write_text(NET.format(self.count, self.hidden, self.hidden))
@@ -56,6 +61,18 @@ class User:
     def change_code(self):
         self.hidden = 7 - self.hidden
 
+    def change_split(self):
+        self.split = 1 - self.split
+
+    def add_image(self):
+        write(self.folder / "photos", [f"{self.chance.choice('ab')}/added-{self.count}.png"])
+
+    def remove_image(self):
+        self.any_file("photos/*/*").unlink()
+
+    def delete_splits(self):
+        (self.folder / f"results/splits/{self.dataset}.csv").unlink()
+
     def edit_image(self):
         self.any_file(self.chance.choice(["photos/*/*", "new/*/*"])).write_bytes(encoded(pixels_for(f"a/{self.count}")))
 
@@ -71,6 +88,10 @@ class User:
     def rename_experiment(self):
         self.experiments[name := f"renamed-{self.count}"] = self.experiments.pop(self.labeller)
         self.labeller = name
+        return "trains nothing"
+
+    def rename_dataset(self):
+        self.dataset = f"renamed-{self.count}"
         return "trains nothing"
 
     def move_study(self):
@@ -113,6 +134,7 @@ def results_of(study):
     rows = [{name: cell for name, cell in row.items() if name not in VARYING} for row in study.summary()]
     answers = [(study.path / row["run_dir"] / "probabilities.npz").read_bytes() for row in rows]
     tables = [read_csv(file) for file in sorted(study.path.glob("results/models/*/*/predictions.csv"))]
+    tables += [read_csv(file) for file in study.path.glob("results/splits/*.csv")]
     return rows, answers, tables, read_csv(study.path / "results/predictions/p.csv")
 
 
@@ -120,7 +142,8 @@ def fresh_copy(user):
     (folder := user.root / f"fresh-{user.count}").mkdir()
     for name in INPUTS:
         (shutil.copytree if (user.folder / name).is_dir() else shutil.copy)(user.folder / name, folder / name)
-    return run_here(folder)
+    splits = f"results/splits/{user.dataset}.csv"  # which a clone has too
+    return run_here(write(folder, {splits: (user.folder / splits).read_bytes()}))
 
 
 def check_against(said, stages, trained):

@@ -15,6 +15,7 @@ from sabal.files import key_of, sync, write_csv, write_json
 from sabal.records.datasets import SINGLE_LABEL, Counts, DatasetRecord, PixelFormat
 from sabal.records.folders import DataFolder
 from sabal.records.seals import write_seal
+from sabal.records.sides import Side
 
 _BYTES_AT_ONCE = 1 << 24
 _MOST_SKIPPED_SHOWN = 500  # in the report; the manifest has them all
@@ -37,6 +38,7 @@ class Contents:
     format: PixelFormat = field(default_factory=PixelFormat)
     remarks: dict[str, str] = field(default_factory=dict)  # by file
     findings: Findings = field(default_factory=Findings)
+    sides: list[Side] = field(default_factory=list)  # for results/splits
 
 
 def move_into_place(stage: Path, contents: Contents, credit: str) -> DataFolder:

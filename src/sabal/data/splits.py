@@ -1,4 +1,4 @@
-"""Stratified, seeded splits that depend on the pictures alone, not on their names or order.
+"""Units, and the splits of a built-in dataset. Both depend on the pictures alone, not on their names or order.
 
 Images that must stay together form a unit. Within a class, units are ranked by a hash of the seed and their
 content. Test images come off one end of that ranking and validation images off the other, so one more image

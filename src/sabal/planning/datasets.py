@@ -1,14 +1,17 @@
-"""A dataset's packed form, which is found by a hash of its source's listing and its settings."""
+"""A dataset's packed form, which is found by a hash of its source's listing, its settings and its sides."""
 
+import os
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from sabal.config.catalogue import CATALOGUE
 from sabal.config.recipes import DatasetFacts
+from sabal.errors import without_secrets
 from sabal.files import key_of, read_json
 from sabal.planning.inputs import Inputs, error_file
+from sabal.planning.sides import Unrecorded, agreeing, files_of, kept_sides, sides_beside
 from sabal.project import PROJECT
 from sabal.records.datasets import DatasetRecord
 from sabal.records.folders import DataFolder
@@ -29,6 +32,7 @@ class PlannedDataset:
     download: DownloadArchive | DownloadBuiltIn | None
     preprocess: Preprocess
     packed: PackedDataset | None
+    unrecorded: Unrecorded | None = None
 
 
 def plan_dataset(inputs: Inputs, name: str) -> PlannedDataset:
@@ -47,7 +51,8 @@ def plan_dataset(inputs: Inputs, name: str) -> PlannedDataset:
         source = Path(origin := study.locate(given))
         survey = inputs.survey(source, packing.tables)
         reads += [source, *(survey.listing.links if survey.listing else ())]
-    key = key_of([packing, origin, survey.key, inputs.code.key_of("stages/preprocess.py")])
+    source_name = without_secrets(given) if "://" in given else os.path.normpath(given)
+    key = key_of([packing, origin, source_name, survey.key, inputs.code.key_of("stages/preprocess.py")])
     preprocess = Preprocess(
         name=f"dataset {name}",
         key=key,
@@ -60,13 +65,31 @@ def plan_dataset(inputs: Inputs, name: str) -> PlannedDataset:
         is_downloaded=bool(download),
         source_state=survey.state,
         parent=study.cache / "data",
+        source_name=source_name,
     )
-    return PlannedDataset(download, preprocess, _packed(inputs, name, preprocess))
+    if given in CATALOGUE:  # whose images never change
+        return PlannedDataset(download, preprocess, _packed(inputs, name, preprocess.output))
+    return _with_sides(inputs, name, PlannedDataset(download, preprocess, None))
 
 
-def _packed(inputs: Inputs, name: str, work: Preprocess) -> PackedDataset | None:
+def _with_sides(inputs: Inputs, name: str, planned: PlannedDataset) -> PlannedDataset:
+    work = planned.preprocess
+    kept = kept_sides(inputs, name, work.source_name)
+    key, output = key_of([work.key, kept.state]), work.output.with_stem(f"{work.key}.{kept.state}")
+    work = replace(work, key=key, output=output, error=error_file(key), reads=[*work.reads, *kept.files.paths])
+    work = replace(work, kept=kept.files, kept_state=kept.state, sides=sides_beside(output))
+    is_own = kept.files == files_of(name)
+    is_renamed = kept.files not in map(files_of, inputs.study.config.datasets) and bool(kept.files.earlier)
+    for found, is_current in agreeing(inputs, kept, output):
+        if packed := _packed(inputs, name, found):
+            unrecorded = None if is_current and is_own else Unrecorded(sides_beside(found), kept, is_renamed)
+            return PlannedDataset(planned.download, work, packed, unrecorded)
+    return replace(planned, preprocess=work)
+
+
+def _packed(inputs: Inputs, name: str, output: Path) -> PackedDataset | None:
     with suppress(FileNotFoundError, ValueError, TypeError):
-        folder = DataFolder(work.parent / read_json(work.output))
+        folder = DataFolder(inputs.study.cache / "data" / read_json(output))
         if inputs.inspector.sound(folder.seal):
             record = read_record(DatasetRecord, folder.record)
             train, val, test = map(sum, (record.counts.train, record.counts.val, record.counts.test))

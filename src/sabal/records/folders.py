@@ -8,6 +8,8 @@ from sabal.files import key_of
 from sabal.project import RESULTS
 
 RUNS, CODE, REPORTS, LABELLED = (RESULTS / name for name in ("runs", "code", "reports", "labelled"))
+SPLITS_FOLDER = RESULTS / "splits"
+EARLIER_SPLITS = SPLITS_FOLDER / "earlier"
 KEY = "[0-9a-f]{16}"  # a pattern for what `key_of` gives
 RUN_NAME = f"{KEY}(-[0-9a-f]{{8}})?"
 

@@ -9,6 +9,7 @@ from sabal.config.settings import Settings
 from sabal.config.study import Packing
 from sabal.errors import ConfigError, InputChanged, Purged, explain
 from sabal.files import write_json, write_text
+from sabal.records.kept_sides import SidesFiles
 from sabal.records.reports import ReportPlan
 from sabal.records.runs import Identity
 from sabal.records.storage import read_record
@@ -67,6 +68,11 @@ class Preprocess(Work):
     is_downloaded: bool = False
     source_state: str  # of the user's files when this was planned
     parent: Path
+    # Of a user's images: the sides that they must keep, and where to put those that they then have.
+    kept: SidesFiles = field(default_factory=SidesFiles)
+    kept_state: str | None = None
+    sides: Path | None = None
+    source_name: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -19,6 +19,7 @@ from sabal.records.status import OVERVIEW, Overview, WatchedExperiment, WatchedR
 from sabal.records.work import Failure, Report, Work
 from sabal.runtime.image import Image
 from sabal.runtime.job_files import JOBS, JobFiles
+from sabal.runtime.recording import record_sides
 from sabal.runtime.retries import Retries
 from sabal.runtime.site import require_cluster, require_torch
 from sabal.runtime.snapshots import snapshot
@@ -75,6 +76,8 @@ class Controller:
                 raise
             Outcome([str(mistake)]).write(folder := JOBS / self.jobs.invocation)  # for the rule `all` to show
             return Round(report=folder)
+        if not self._dry_run:
+            record_sides(plan)
         self._announce(plan)
         # The report has a round of its own, so that whatever a purge takes meanwhile is made again first.
         self._given = [work for work in plan.work if not isinstance(work, Report)] or plan.work

@@ -11,10 +11,12 @@ from sabal.data.sources.built_in import pack_built_in
 from sabal.data.sources.items import image_array, left_out
 from sabal.data.sources.listing import SourceSurvey, not_as_planned, survey_source, wait_until_edits_show
 from sabal.data.sources.users_images import pack_own
-from sabal.errors import Purged, some
+from sabal.errors import InputChanged, Purged, some
 from sabal.files import write_json
 from sabal.progress import log
-from sabal.records.seals import seal_of, sound
+from sabal.records.kept_sides import KeptSides
+from sabal.records.seals import seal_of, sound, write_seal
+from sabal.records.sides import write_sides
 from sabal.records.work import Allotment, Preprocess
 from sabal.scratch import scratch_folder
 
@@ -38,13 +40,19 @@ def _pack_as_planned(work: Preprocess, images: Path, threads: int) -> Contents:
     if work.is_downloaded and not sound(seal_of(work.source)):
         raise Purged(f"{work.source} is missing or damaged, perhaps after a purge")
     survey = _survey(work)
+    kept = KeptSides(work.kept)
+    if work.kept_state not in (None, kept.state):
+        raise InputChanged(f"{work.kept.current} changed after the study was planned, and nothing was stored")
     wait_until_edits_show(survey.stamps)
     with scratch_folder(work.parent) as scratch:
         try:
-            contents = pack_own(work.source, survey.listing, work.packing, images, scratch, threads)
+            contents = pack_own(work.source, survey.listing, work.packing, images, scratch, threads, kept)
         finally:
             image_array.cache_clear()  # on NFS, a file that is still mapped cannot be deleted
     _survey(work)
+    if work.sides:
+        write_sides(work.sides, (side._replace(source=work.source_name) for side in contents.sides))
+        write_seal(seal_of(work.sides), [work.sides])
     return contents
 
 

@@ -1,6 +1,6 @@
 """A dataset of the user's own: a folder, an archive or a .npz file."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,23 +10,30 @@ from numpy.typing import NDArray
 from sabal.config.study import Packing
 from sabal.data.duplicates.search import find_duplicates
 from sabal.data.images.streaming import Read, notes_on, stream
-from sabal.data.packed import TEST, TRAIN, VAL
+from sabal.data.own_splits import Images, own_splits
+from sabal.data.packed import TEST, TRAIN
 from sabal.data.packing import Contents
 from sabal.data.sources.items import Findings, Item, require_opened
 from sabal.data.sources.labelling import classes_of, labelled_items, odd_classes
 from sabal.data.sources.listing import Listing
 from sabal.data.sources.patients import group_by_patient
-from sabal.data.splits import fingerprint, split, units_of
-from sabal.errors import ConfigError, SabalError, some
+from sabal.data.splits import fingerprint, units_of
+from sabal.errors import SabalError, some
 from sabal.problems.kinds import problem_for
 from sabal.records.datasets import SINGLE_LABEL, Skipped
+from sabal.records.kept_sides import KeptSides, SidesFiles
 
 _MOST_UNREADABLE = 0.05
-_USUAL_SHARE = 0.15
 
 
 def pack_own(
-    source: Path, listing: Listing | None, wanted: Packing, images: Path, scratch: Path, threads: int
+    source: Path,
+    listing: Listing | None,
+    wanted: Packing,
+    images: Path,
+    scratch: Path,
+    threads: int,
+    kept: KeptSides | None = None,
 ) -> Contents:
     """Writes `images`, and returns what goes with it. A folder comes with its `listing`."""
     findings = Findings()
@@ -58,7 +65,8 @@ def pack_own(
         for item, read in zip(items, reads, strict=True)
     ]
     units = units_of(names, duplicates, wanted.seed)
-    splits = _splits(items, units.tolist(), problem.strata(labels), wanted, findings)
+    rows = Images(items, reads, units, problem.strata(labels))
+    splits, sides = own_splits(rows, wanted, kept or KeptSides(SidesFiles()), findings)
     findings.notes += _thin_classes(classes, labels, splits) + odd_classes(classes)
     findings.of_duplicates += _torn_pictures(items, pictures)
     return Contents(
@@ -74,47 +82,23 @@ def pack_own(
         has_groups=any(item.group is not None for item in items),
         given_splits=tuple(sorted({item.split for item in items if item.split})),
         findings=replace(findings, skipped=findings.skipped + unreadable),
+        sides=sides,
     )
-
-
-def _splits(
-    items: list[Item], units: list[int], strata: NDArray[np.int64], wanted: Packing, findings: Findings
-) -> NDArray[np.uint8]:
-    """Given splits are kept, and one that is missing is cut from the training images."""
-    splits = np.array([item.split or TRAIN for item in items], np.uint8)
-    shares = {}
-    for name, number, share in (("val", VAL, wanted.val), ("test", TEST, wanted.test)):
-        if number in splits and share is not None:
-            raise ConfigError("split", name, message=f"the source has {name} images of its own; remove this setting")
-        shares[name] = 0 if number in splits else _USUAL_SHARE if share is None else share
-
-    # An image without a split follows its group or its twin into a given one.
-    given = {unit: item.split for unit, item in zip(units, items, strict=True) if item.split}
-    for row, (unit, item) in enumerate(zip(units, items, strict=True)):
-        if item.split is None and unit in given:
-            splits[row] = given[unit]
-    free = [row for row in np.flatnonzero(splits == TRAIN).tolist() if units[row] not in given]
-    splits[free] = split(np.array(units)[free], strata[free].tolist(), **shares)
-
-    if TEST not in splits:
-        raise SabalError("it has too few distinct images or groups to set any aside for testing")
-    sides = Counter(unit for unit, _ in set(zip(units, splits.tolist(), strict=True)))
-    if leaking := [item.file for unit, item in zip(units, items, strict=True) if sides[unit] > 1]:
-        findings.of_duplicates.append(
-            f"The given splits were kept, but the same picture or group is in more than one, "
-            f"which flatters the scores: {some(leaking)}."
-        )
-    return splits
 
 
 def _thin_classes(classes: list[str], labels: NDArray[np.int64], splits: NDArray[np.uint8]) -> list[str]:
     counts = np.bincount(labels, minlength=len(classes))
-    tested = set(labels[splits == TEST].tolist())
+    trained, tested = (set(labels[splits == side].tolist()) for side in (TRAIN, TEST))
     notes = []
-    if single := [name for name, count in zip(classes, counts, strict=True) if count == 1]:
+    if single := [name for number, name in enumerate(classes) if number in trained and counts[number] == 1]:
         notes.append(f"Classes with one image are trained on and not tested: {some(single)}.")
     if untested := [name for number, name in enumerate(classes) if number not in tested and counts[number] > 1]:
         notes.append(f"Classes with no test image are left out of the test scores: {some(untested)}.")
+    if untrained := [name for number, name in enumerate(classes) if number not in trained]:
+        notes.append(
+            f"Classes with no training image cannot be learnt: {some(untrained)}. Images keep their sides, "
+            "so add some, or set some to train in the dataset's file in results/splits."
+        )
     return notes
 
 
