@@ -116,8 +116,6 @@ def test_other_test_labels_are_scored_and_train_nothing_even_beside_the_first(tm
     ("pattern", "stages"),
     [
         ("cache/data/*/images.npy", {"preprocess"}),
-        ("cache/listings/*.json", {"preprocess"}),
-        ("cache/listings/*.csv", {"preprocess"}),
         ("results/runs/*/model.safetensors", {"train", "evaluate", "predict", "report"}),
         ("results/runs/*/run.json", {"train", "evaluate", "predict", "report"}),
         ("results/runs/*/probabilities.npz", {"evaluate", "report"}),
@@ -135,6 +133,15 @@ def test_file_with_one_wrong_byte_is_made_again(here, pattern, stages):
     study = run_here(here)
     assert (study.stages, study.weights()) == (stages, weights) and file.read_bytes() != damaged
     assert any(here.glob("results/runs/*/model.before-*")) == pattern.endswith("safetensors")
+
+
+@pytest.mark.parametrize("suffix", ["json", "csv", "seal"])
+def test_listing_with_one_wrong_byte_is_not_used(here, suffix):
+    models, sides = run_here(here, PHOTOS).models(), read_csv("results/splits/d.csv")
+    [file] = here.glob(f"cache/listings/*.{suffix}")
+    file.write_bytes(file.read_bytes().replace(b'"', b"#", 1).replace(b"test", b"tesu", 1))
+    study = run_here(here)
+    assert (study.stages, study.models(), read_csv("results/splits/d.csv")) == ({"preprocess"}, models, sides)
 
 
 def test_what_is_purged_while_the_study_runs_is_made_again(here, capsys):
@@ -268,7 +275,7 @@ def test_code_that_a_network_imports_from_elsewhere_is_part_of_its_key(here, cap
     study = run_here(here, queueing=before("train", lambda: sizes.write_text("HIDDEN = 500")))
     said = capsys.readouterr().err
     assert "the code changed (shared.sizes (imported))" in said and "changed after the study was planned" in said
-    assert int(study.summary()[0]["parameters"]) > 500 * 192
+    assert int(study.summary()[0]["parameters"]) > 500 * 192 and len(study.models()) == 2
 
     sizes.write_text('"""Ours."""\nHIDDEN = 3  # as before')
     study = run_here(here)

@@ -54,7 +54,7 @@ class Collection:
             Item(file, Location(file), file[0], image.get("given"), image["group"])
             for file, image in zip(files, images, strict=True)
         ]
-        reads = [Read(fingerprint(f"{image['id']} {image['saved']}".encode()), b"", "") for image in images]
+        reads = [Read(fingerprint(f"{image['id']} {image['saved']}".encode()), b"", "", "") for image in images]
         names = [item.group.encode() if item.group else read.content for item, read in zip(items, reads, strict=True)]
         self.units = dict(zip(files, units := units_of(names, self.links(files), wanted.seed), strict=True))
         labels = np.unique([item.label for item in items], return_inverse=True)[1]

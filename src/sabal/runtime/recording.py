@@ -21,8 +21,9 @@ def record_sides(plan: Plan) -> None:
 def _record(name: str, unrecorded: Unrecorded) -> None:
     """The earlier sides only grow and are written first, so that none is lost whenever this is cut short."""
     kept, content = unrecorded.kept, unrecorded.sides.read_bytes()
-    sides, file = read_sides(unrecorded.sides, content), SPLITS_FOLDER / f"{name}.csv"
-    if earlier := kept.earlier_beside(sides):
+    file = SPLITS_FOLDER / f"{name}.csv"
+    sides = read_sides(unrecorded.sides, content) if kept.current or kept.earlier else []  # a first run need not wait
+    if sides and (earlier := kept.earlier_beside(sides)):
         write_sides(EARLIER_SPLITS / file.name, earlier)
     else:
         (EARLIER_SPLITS / file.name).unlink(missing_ok=True)
