@@ -178,6 +178,17 @@ def test_other_settings_deal_afresh_and_the_first_bring_back_their_own(photos, t
     assert photos.split(val=0.15) == first != fresh.split()
 
 
+def test_naming_the_groups_deals_afresh_and_does_not_drain_the_test_set(photos):
+    photos.add("a", 100), photos.add("b", 100)
+    before = photos.split()
+    for image in photos.images.values():
+        image["group"] = str(image["id"] % 20)
+    assert counts(photos.split(group_from_name="(.)")) == [140, 30, 30] and not photos.notes
+    for image in photos.images.values():
+        image["group"] = None
+    assert photos.split() == before
+
+
 def test_given_splits_outrank_the_file_and_a_kept_image_never_follows_into_them(photos):
     photos.add("a", 20), photos.add("b", 20)
     given = photos.add("a")

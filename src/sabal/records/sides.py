@@ -31,8 +31,12 @@ class Side(NamedTuple):
 def dealt_by(packing: Packing) -> str:
     """The settings that ask for other splits when they change."""
     val, test = (USUAL_SHARE if share is None else share for share in (packing.val, packing.test))
-    group = (packing.labels.group or "").casefold() if packing.labels else ""
-    return f"val={val:g} test={test:g} seed={packing.seed}" + ("" if group in ("", "none") else f" group={group}")
+    words = [f"val={val:g} test={test:g} seed={packing.seed}"]
+    if packing.labels and (group := (packing.labels.group or "none").casefold()) != "none":
+        words.append(f"group={group}")
+    if packing.group_from_name:
+        words.append(f"group_from_name={packing.group_from_name}")
+    return " ".join(words)
 
 
 def content_cell(fingerprint: bytes) -> str:
