@@ -1,5 +1,7 @@
 """Whether the splits have come near the shares that were asked for, and what stands in the way if not."""
 
+from statistics import mode
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -21,7 +23,7 @@ def check_shares(
     afresh: str,
 ) -> list[str]:
     """Refuses what new images have made of the shares. Of sides that were all there before, it returns notes."""
-    notes, sizes, rounding = [], np.bincount(units), len({item.label for item in items})
+    notes, rounding = [], len({item.label for item in items})
     for side, share in shares.items():
         found, asked = int(np.sum(splits == side)), share * len(items)
         is_large = found > asked + MOST_EXCESS * len(items)
@@ -29,7 +31,7 @@ def check_shares(
             continue
         outcome = f"{found / len(items):.0%} of the images are in the {_NAMES[side]} set, where {share:.0%} were asked"
         suspects = units[splits == side] if is_large else units
-        members = np.flatnonzero(units == suspects[sizes[suspects].argmax()])
+        members = np.flatnonzero(units == mode(suspects.tolist()))  # the largest unit
         is_to_blame = len(members) > max(2, asked)
         if is_to_blame and is_new[members].any():
             way_out = f"{afresh}, " if not is_new.all() else ""
