@@ -36,9 +36,9 @@ def kill(process, run, how, chance):
         time.sleep(chance.uniform(0, 0.05))
         process.send_signal(chance.choice([signal.SIGTERM, signal.SIGKILL]))
     status = process.wait()
-    if not run.model.exists():
+    if not run.trained.exists():
         assert status in ([75] if how == signal.SIGTERM else [75, -signal.SIGKILL]), (how, status)
-    return not run.model.exists()
+    return not run.trained.exists()
 
 
 def trial(folder, kills, seed, recipes=RECIPES, device="cpu"):
@@ -59,7 +59,7 @@ def trial(folder, kills, seed, recipes=RECIPES, device="cpu"):
         while done.total() < wanted:
             run = RunFolder(Path(tempfile.mkdtemp(dir=folder)))
             work = work_for(run.path, data, checkpoint_seconds=0.03, **settings)
-            while not run.model.exists():
+            while not run.trained.exists():
                 with started(work) as process:
                     how = SIGNALS[done.total() % len(SIGNALS)]
                     if done.total() < wanted and kill(process, run, how, chance):

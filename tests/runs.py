@@ -7,6 +7,7 @@ import numpy as np
 
 from sabal.config.architectures import is_from_library
 from sabal.config.recipes import DatasetFacts, fitted, with_overrides
+from sabal.config.settings import OWN_ROLES, is_own
 from sabal.data.packed import Dataset
 from sabal.data.packing import Contents, move_into_place
 from sabal.data.splits import fingerprints, split, units_of
@@ -15,14 +16,16 @@ from sabal.files import read_json, write_json
 from sabal.models.inference import Inference
 from sabal.models.networks import library
 from sabal.project import PROJECT
+from sabal.records.finish import Finishing
 from sabal.records.folders import RunFolder
 from sabal.records.runs import Identity
 from sabal.records.seals import seal_of, write_seal
-from sabal.records.work import Allotment, Evaluate, Job, Train
+from sabal.records.work import Allotment, Evaluate, FinishRun, Job, Source, Train
 from sabal.scratch import scratch_folder
 from sabal.signals import Requests
 from sabal.stages import evaluate as evaluating
 from sabal.stages import train as training
+from sabal.stages.finish import finish
 
 
 def pack(parent, shape=(12, 12, 1), classes=("a", "b", "c"), count=120, noise=60):
@@ -61,7 +64,7 @@ def work_for(folder, data, recipe, seed=0, checkpoint_seconds=300, code=None, st
         data=data.folder,
         identity=Identity(settings, seed, None, data.record.training_key, {}, {}, network, sha256),
         code="code",
-        own_code={role: code for role in ("model", "loss") if ".py:" in getattr(settings, role)},
+        own_code={role: code for role in OWN_ROLES if is_own(getattr(settings, role))},
         weights=start,
         cache=folder.parent,
         checkpoint_seconds=checkpoint_seconds,
@@ -79,9 +82,11 @@ def train(work, requests=None, **allotment):
 
 
 def evaluate(work):
-    run = RunFolder(work.run)
-    places = {"output": run.evaluation_seal, "error": run.evaluation_error, "run": run.path, "trained_in": run.path}
-    evaluating.evaluate(Evaluate(name=work.name, key="", data=work.data, code="", **places), Allotment(device="cpu"))
+    run, allotment = RunFolder(work.run), Allotment(device="cpu")
+    common = {"name": work.name, "key": "", "run": run.path, "data": work.data, "code": "", "error": run.error}
+    sources = [Source("", run.path, run.path)]
+    finish(FinishRun(**common, output=run.finish_seal, sources=sources, finishing=Finishing()), allotment)
+    evaluating.evaluate(Evaluate(**common, output=run.evaluation_seal), allotment)
 
 
 def start(folder, work, *options, at_once=1, **streams):
@@ -92,7 +97,7 @@ def start(folder, work, *options, at_once=1, **streams):
 
 def outcome(run):
     record = read_json(run.record)
-    return run.model.read_bytes(), record["epochs"], record["trace"], record["best_epoch"]
+    return run.trained.read_bytes(), record["epochs"], record["trace"], record["best_epoch"]
 
 
 def probabilities(classifier, images, rows, device="cpu"):

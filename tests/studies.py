@@ -145,7 +145,7 @@ class StudyFolder:
 
     def models(self):
         """Changes if any model file is added, removed or written again, even with the same content."""
-        files = self.path.glob("results/runs/*/model.safetensors")
+        files = self.path.glob("results/runs/*/trained.safetensors")
         return {(file.parent.name, file.stat().st_ino, file.stat().st_mtime_ns) for file in files}
 
 

@@ -19,7 +19,7 @@ from sabal.engine.scoring import Scorer
 from sabal.engine.speedups import Workload, for_scoring, for_training
 from sabal.errors import Interrupted
 from sabal.files import read_json
-from sabal.models.file import load_classifier
+from sabal.models.file import load_model
 from sabal.project import PROJECT
 from sabal.records.folders import RunFolder
 from sabal.records.speedups import Speedups
@@ -239,7 +239,7 @@ def test_strong_takes_more_views_only_of_images_that_it_is_unsure_of(tmp_path):
     data = pack(tmp_path, (28, 28, 1), noise=300, count=300)
     trained(work_for(tmp_path / "run", data, "strong", epochs=5, model_args={"width": 8}))
     classifier, images = (
-        load_classifier(tmp_path / "run/model.safetensors"),
+        load_model(tmp_path / "run/trained.safetensors"),
         torch.from_numpy(data.images[data.rows(TEST)]),
     )
     with torch.no_grad():

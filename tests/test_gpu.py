@@ -14,7 +14,7 @@ from sabal.data.packed import TEST
 from sabal.engine.speedups import for_training
 from sabal.errors import Interrupted, explain
 from sabal.files import read_json
-from sabal.models.file import load_classifier
+from sabal.models.file import load_model
 from sabal.records.folders import RunFolder
 from sabal.signals import Requests
 from sabal.training import fitting
@@ -37,7 +37,7 @@ def test_gpu_learns_and_repeats_itself(tmp_path, data, recipe, settings):
     for run in (first, second):
         on_gpu(work_for(run.path, data, recipe, epochs=15, **settings))
     assert outcome(first) == outcome(second)
-    found = probabilities(load_classifier(first.model), data.images, data.rows(TEST), "cuda")
+    found = probabilities(load_model(first.trained), data.images, data.rows(TEST), "cuda")
     assert np.mean(found.argmax(1) == data.labels[data.rows(TEST)]) > 0.9
 
 
@@ -82,7 +82,7 @@ def test_nothing_waits_for_the_card_within_an_epoch(tmp_path, data, recipe, prec
 def test_run_repeats_and_resumes_exactly(tmp_path, data, recipe, settings):
     whole, broken = RunFolder(tmp_path / "whole"), RunFolder(tmp_path / "broken")
     for run, stop in ((whole, False), (broken, True)):
-        while not run.model.exists():
+        while not run.trained.exists():
             with suppress(Interrupted):
                 on_gpu(work_for(run.path, data, recipe, epochs=1.5, batch_size=120, **settings), Requests(stop=stop))
     assert outcome(broken) == outcome(whole)

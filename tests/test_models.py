@@ -17,7 +17,7 @@ from sabal.data.packed import TEST
 from sabal.errors import SabalError, explain
 from sabal.files import read_json, read_sources
 from sabal.models.export import export_onnx
-from sabal.models.file import FORMAT, load_classifier
+from sabal.models.file import FORMAT, load_model
 from sabal.problems.objectives import SingleLabelObjective
 from sabal.project import PROJECT
 from sabal.records import trust
@@ -42,7 +42,7 @@ LAYERS = "from torch import nn\nfirst = nn.LazyLinear\n"
 def trained(folder, data, recipe, files=None, start=None, **settings):
     code = files and write(folder / "code", {name: text.encode() for name, text in files.items()})
     train(work_for(folder, data, recipe, code=code, start=start, **settings))
-    return load_classifier(folder / "model.safetensors", trust_code=True)
+    return load_model(folder / "trained.safetensors", trust_code=True)
 
 
 def accuracy(classifier, data):
@@ -103,7 +103,7 @@ def test_script_at_the_top_of_a_file_changes_no_seed_file_or_output(tmp_path, mo
     for name, net in (("plain", NET), ("script", script + NET)):
         trained(tmp_path / name, pack(tmp_path), "mlp", {"net.py": net, "layers.py": LAYERS}, model="net.py:Net")
     plain, scripted = (
-        safetensors.torch.load_file(tmp_path / name / "model.safetensors") for name in ("plain", "script")
+        safetensors.torch.load_file(tmp_path / name / "trained.safetensors") for name in ("plain", "script")
     )
     torch.testing.assert_close(scripted, plain, rtol=0, atol=0)
     assert not (tmp_path / "mine.pt").exists() and not capsys.readouterr().out
@@ -127,9 +127,9 @@ def test_error_in_own_code_shows_its_own_lines_alone(tmp_path):
 def test_code_in_a_model_file_runs_only_when_trusted(tmp_path):
     trained(tmp_path / "run", pack(tmp_path), "mlp", {"net.py": NET, "layers.py": LAYERS}, model="net.py:Net", epochs=1)
     with pytest.raises(SabalError, match=r"carries Python code \(layers\.py, net\.py\).*--trust-code"):
-        sabal.load(tmp_path / "run")
+        sabal.load(tmp_path / "run/trained.safetensors")
     trust.remember(read_sources(tmp_path / "run/code"))
-    assert sabal.load(tmp_path / "run").classes == ["a", "b", "c"]
+    assert sabal.load(tmp_path / "run/trained.safetensors").classes == ["a", "b", "c"]
 
 
 @pytest.mark.parametrize(
@@ -193,14 +193,14 @@ def test_streamed_data_gives_the_weights_of_resident_data(tmp_path, monkeypatch,
     trained(tmp_path / "resident", data, recipe, **settings)
     monkeypatch.setattr(store, "MOST_RESIDENT_BYTES", 0)
     trained(tmp_path / "streamed", data, recipe, **settings)
-    assert len({(tmp_path / name / "model.safetensors").read_bytes() for name in ("resident", "streamed")}) == 1
+    assert len({(tmp_path / name / "trained.safetensors").read_bytes() for name in ("resident", "streamed")}) == 1
 
 
 def test_model_remembers_how_deep_images_were_scaled(tmp_path):
     files = {name: encoded(pixels_for(name, (8, 8)).astype(np.uint16) * 16) for name in named("a", "b", "c")}
     data = packed(write(tmp_path / "scans", files))
     trained(tmp_path / "run", data, "mlp", epochs=1)
-    model = sabal.load(tmp_path / "run")
+    model = sabal.load(tmp_path / "run/trained.safetensors")
     assert np.array_equal([model.prepare(tmp_path / "scans" / file) for file in data.files()], data.images)
 
 
@@ -214,14 +214,14 @@ def test_built_in_network_works_in_skorch_and_a_grid_search(tmp_path, model):
 @pytest.mark.parametrize("number", range(1, FORMAT + 1))
 def test_model_stored_in_any_format_gives_the_answers_it_gave(number):
     stored = np.load(PROJECT / f"tests/stored/format-{number}.npz")
-    classifier = load_classifier(PROJECT / f"tests/stored/format-{number}.safetensors")
+    classifier = load_model(PROJECT / f"tests/stored/format-{number}.safetensors")
     assert np.allclose(classifier(torch.from_numpy(stored["images"])).detach(), stored["probabilities"], atol=1e-5)
 
 
 def test_onnx_averages_the_same_shifted_views(tmp_path):
     data = pack(tmp_path, (32, 32, 3), noise=200)
     train(work_for(tmp_path / "run", data, "strong", epochs=2, model_args={"width": 4}))
-    classifier, rows = load_classifier(tmp_path / "run/model.safetensors"), data.rows(TEST)
+    classifier, rows = load_model(tmp_path / "run/trained.safetensors"), data.rows(TEST)
     export_onnx(classifier, tmp_path / "model.onnx")
     [found] = onnxruntime.InferenceSession(tmp_path / "model.onnx").run(None, {"images": data.images[rows]})
     assert classifier.spec.view_shift and np.allclose(found, probabilities(classifier, data.images, rows), atol=1e-4)

@@ -16,6 +16,7 @@ from sabal.engine.hardware import Hardware
 from sabal.models.classifier import Classifier, ModelSpec
 from sabal.models.heat_maps import heat_map
 from sabal.models.inference import Inference
+from sabal.models.model import Model
 
 AWKWARD = ("<script>alert(1)", "=1+1", "$(x)", "{a}", "a$b$", '"><img src=x>', "{{ 7*7 }}", "<!--")
 LOAD_ALL_IMAGES = """Promise.all([...document.images].map(image => Object.assign(image, {loading: "eager"}).decode()))
@@ -198,5 +199,5 @@ def test_heat_map_is_hottest_where_the_network_looks():
     weight.view(2, 16, 32)[1, 4:6, 24:28] = 1
     image = torch.zeros(16, 32, 1, dtype=torch.uint8)
     image[4:6, 24:28] = 255
-    heat = heat_map(Inference.on(Hardware.of("cpu"), classifier, 1), image.numpy(), answer=1, label=0)
+    heat = heat_map(Inference.on(Hardware.of("cpu"), Model([classifier]), 1), image.numpy(), answer=1, label=0)
     assert heat[2, 6] == 1 and not heat[4:].any() and not heat[:, :5].any()

@@ -10,7 +10,7 @@ from sabal.engine import speedups
 from sabal.engine.hardware import Hardware
 from sabal.errors import Interrupted
 from sabal.files import read_json
-from sabal.models.file import load_classifier
+from sabal.models.file import load_model
 from sabal.records.folders import RunFolder
 from sabal.signals import Requests
 from sabal.stages import train as stage
@@ -45,7 +45,7 @@ def test_killed_runs_have_the_weights_of_an_unbroken_one(tmp_path):
 )
 def test_run_stopped_after_every_step_has_the_same_weights_and_curves(twins, recipe, settings):
     whole, broken, work = twins(recipe, epochs=4.5, batch_size=20, shift=1, flip=True, **settings)
-    while not broken.model.exists():
+    while not broken.trained.exists():
         one_step(work)
         assert len(broken.saved_checkpoints()) <= 2
     assert outcome(broken) == outcome(whole)
@@ -74,7 +74,7 @@ def test_run_goes_on_with_another_memory_layout_and_optimiser_kernel(twins, monk
         patch.setattr(fitting, "for_training", lambda *_: speedups.Speedups(False))
         one_step(work)
     train(work, threads=2)
-    expected, found = (load_classifier(run.model).network.state_dict() for run in (whole, broken))
+    expected, found = (load_model(run.trained).network.state_dict() for run in (whole, broken))
     torch.testing.assert_close(found, expected, rtol=0, atol=2e-4)
 
 
@@ -86,7 +86,7 @@ def test_own_code_that_draws_from_python_and_numpy_resumes_exactly(tmp_path):
     whole, broken = RunFolder(tmp_path / "whole"), RunFolder(tmp_path / "broken")
     for run, stop in ((whole, False), (broken, True)):
         work = work_for(run.path, pack(tmp_path), "mlp", loss="loss.py:loss", code=tmp_path)
-        while not run.model.exists():
+        while not run.trained.exists():
             with suppress(Interrupted):
                 train(work, Requests(stop=stop))
     assert outcome(broken) == outcome(whole)

@@ -13,7 +13,7 @@ from runs import outcome, pack, start, train, work_for
 from sabal.config.recipes import DatasetFacts, fitted, with_overrides
 from sabal.errors import SabalError
 from sabal.files import read_json
-from sabal.models.file import load_classifier
+from sabal.models.file import load_model
 from sabal.planning import estimates
 from sabal.records.folders import RunFolder
 
@@ -72,7 +72,7 @@ def test_runs_that_take_turns_and_are_stopped_equal_the_same_runs_alone(tmp_path
     with start(tmp_path, [replace(work, checkpoint_seconds=1e-3) for work in works], *options, at_once=3) as process:
         wait_until(runs[3].saved_checkpoints)
         process.terminate()
-    assert process.returncode == 75 and not any(run.model.exists() for run in runs)
+    assert process.returncode == 75 and not any(run.trained.exists() for run in runs)
     assert start(tmp_path, works, *options, at_once=3).wait() == 0
     assert "stopped being finite" in runs[2].error.read_text()
     for number in (0, 1, 3):
@@ -95,7 +95,7 @@ def test_cuda_error_fails_only_the_run_that_meets_it_alone(tmp_path):
     works = [work_for(tmp_path / n, data, "mlp", loss_args={"culprit": n == "a"}, **own) for n in "ab"]
     options = (f"--attempts={tmp_path}/attempts", "--device=cpu")
     assert [start(tmp_path, works, *options, at_once=2).wait() for _ in range(3)] == [75, 75, 0]
-    assert "CUDA error" in (tmp_path / "a/error.txt").read_text() and RunFolder(tmp_path / "b").model.exists()
+    assert "CUDA error" in (tmp_path / "a/error.txt").read_text() and RunFolder(tmp_path / "b").trained.exists()
 
 
 def test_three_ranks_follow_one_through_unequal_and_tiny_batches(tmp_path):
@@ -104,7 +104,7 @@ def test_three_ranks_follow_one_through_unequal_and_tiny_batches(tmp_path):
         work = work_for(tmp_path / name, data, "mlp", batch_size=23, optimizer="sgd", lr=0.05, holdout=True)
         train(work, ranks=ranks)
     one, three = (RunFolder(tmp_path / name) for name in ("one", "three"))
-    torch.testing.assert_close(*(load_classifier(run.model).state_dict() for run in (one, three)))
+    torch.testing.assert_close(*(load_model(run.trained).state_dict() for run in (one, three)))
     assert read_json(three.record)["epochs"] == [pytest.approx(e, rel=1e-4) for e in read_json(one.record)["epochs"]]
     assert read_json(three.record)["allocations"][0]["ranks"] == 3
 
@@ -124,7 +124,7 @@ def test_ranks_resume_exactly_and_listen_on_loopback_alone(tmp_path):
         family = psutil.Process(process.pid).children(recursive=True)
         addresses = {c.laddr.ip for child in family for c in child.net_connections() if c.status == "LISTEN"}
         process.send_signal(signal.SIGTERM)
-    assert process.returncode == 75 and not broken.model.exists() and addresses == {"127.0.0.1"}
+    assert process.returncode == 75 and not broken.trained.exists() and addresses == {"127.0.0.1"}
     for folder in ("broken", "whole"):
         train(work_for(tmp_path / folder, data, "mlp", **settings), ranks=2)
     assert outcome(broken) == outcome(RunFolder(tmp_path / "whole"))

@@ -19,7 +19,7 @@ from sabal.engine.engine import Engine
 from sabal.engine.hardware import Hardware
 from sabal.errors import SabalError, explain
 from sabal.files import read_json
-from sabal.models.file import load_classifier
+from sabal.models.file import load_model
 from sabal.models.networks.dense import Linear
 from sabal.models.networks.strong import StrongNet
 from sabal.records.speedups import Speedups
@@ -54,7 +54,7 @@ def test_tutorial_recipe_reaches_the_weights_of_a_plain_loop(tmp_path, recipe):
     initial = [weights.detach().clone() for weights in network.parameters()]
     train_plainly(plain, network, ([(images[b], labels[b]) for b in order.split(plain.batch_size)] for order in orders))
 
-    ours = load_classifier(tmp_path / "run/model.safetensors").network.parameters()
+    ours = load_model(tmp_path / "run/trained.safetensors").network.parameters()
     for first, expected, found in zip(initial, network.parameters(), ours, strict=True):
         # Adam magnifies rounding where a gradient is near zero, so this is measured against the way travelled.
         assert (found - expected).norm() < 0.002 * (expected - first).norm()
@@ -76,7 +76,7 @@ def test_early_stopping_restores_the_best_weights(tmp_path):
 def test_loss_that_is_not_finite_ends_the_run_with_no_model(tmp_path, epochs):
     with pytest.raises(SabalError, match=r"stopped being finite.*lr"):
         trained(tmp_path / "run", pack(tmp_path), "mlp", optimizer="sgd", lr=1e30, epochs=epochs, batch_size=8)
-    assert not (tmp_path / "run/model.safetensors").exists()
+    assert not (tmp_path / "run/trained.safetensors").exists()
 
 
 def test_probabilities_go_through_softmax_once(tmp_path):
@@ -103,7 +103,7 @@ def test_fast_learns_images_of_any_shape(tmp_path, shape):
 def test_half_precision_learns_and_saves_full_precision(tmp_path, precision):
     record, evaluation = trained(tmp_path / "run", pack(tmp_path), "mlp", precision=precision, epochs=10)
     assert record["allocations"][0]["precision"] == precision and evaluation["test"]["accuracy"] == 1
-    assert {p.dtype for p in load_classifier(tmp_path / "run/model.safetensors").parameters()} == {torch.float32}
+    assert {p.dtype for p in load_model(tmp_path / "run/trained.safetensors").parameters()} == {torch.float32}
 
 
 def test_full_gpu_gets_advice():

@@ -1,5 +1,5 @@
 rule evaluate:
-    """Scores a batch of saved models."""
+    """Finishes and scores a batch of trained models."""
     input:
         earlier_jobs,
     output:

@@ -92,11 +92,11 @@ def _described(runs: list[RunFolder]) -> Iterator[str]:
     rows = {row.run: row for summary in keeping.summaries() for row in summary_rows(summary)}
     for run in runs:
         about = ["failed" if run.error.exists() else "not finished"]
-        if run.model.exists() and (record := keeping.record_of(run)):
+        if run.has_weights and (record := keeping.record_of(run)):
             identity, row = record.identity, rows.get(run)
             accuracy = row and row.cells.get("test_accuracy")
             about = [
-                f"{date.fromtimestamp(run.model.stat().st_mtime)}",
+                f"{date.fromtimestamp(run.record.stat().st_mtime)}",
                 row.path if row else "",
                 describe(identity.settings.model_dump(include={"model", "epochs", "lr"})),
                 f"fold {identity.fold.number}" if identity.fold else "",

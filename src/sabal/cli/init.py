@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 import yaml
 
+from sabal.config.auto import is_uneven
 from sabal.config.catalogue import CATALOGUE
 from sabal.config.checks import check_source_file
 from sabal.config.study import Packing
@@ -45,7 +46,6 @@ use rule * from pipeline
 #         "wc -l {input} > {output}"
 """
 _COPIED = (SCHEMA, "slurm/config.yaml", "slurm/controller.sbatch")
-_LEAST_SIDE_FOR_PRETRAINED = 64
 _FEW_IMAGES = 1000
 _FOR_FOLDS = 10  # images in each class, and groups
 
@@ -133,17 +133,16 @@ def _config(name: str, dataset: dict[str, object], found: "FirstLook | None") ->
     if found and found.sizes.total() < _FEW_IMAGES and min(found.smallest, found.groups or _FOR_FOLDS) >= _FOR_FOLDS:
         extras += ", folds: 5"
         notes.append("  # With so few images, folds judge a model better than one validation set does.")
-    if found and max(found.sizes.values()) >= 4 * found.smallest:
+    if found and is_uneven(list(found.sizes.values())):
         extras += ", class_weights: balanced"
         notes.append("  # The classes differ much in size, so each is given the same weight.")
     experiments = [f"  quick: {{recipe: fast{extras}}}  # a small network from scratch, in seconds"]
-    if found and min(found.size) >= _LEAST_SIDE_FOR_PRETRAINED:
-        experiments.append(f"  pretrained: {{recipe: probe{extras}}}  # a new last layer on ResNet-18; downloads 45 MB")
+    if found:
         experiments.append(
-            "  # tuned: {recipe: finetune, grid: {lr: [0.001, 0.004]}}  # the most accurate; wants a GPU"
+            "  best: {recipe: auto}  # pretrained, in minutes; downloads 88 MB. Add effort: low, or high for a GPU"
         )
     else:
-        experiments.append("  # best: {recipe: strong}  # the most accurate; wants a GPU")
+        experiments.append("  # best: {recipe: auto}  # the most accurate, in minutes; downloads 88 MB")
     inner_on_one_line = None if len(dataset) > 1 else False  # but never the dataset itself, which a comment continues
     entry = yaml.safe_dump(
         {name: dataset}, default_flow_style=inner_on_one_line, sort_keys=False, allow_unicode=True, width=10**6

@@ -144,12 +144,12 @@ def predict(
         file = _find(model)
         with for_good():
             from sabal.engine.hardware import claim_hardware
-            from sabal.models.file import load_classifier
+            from sabal.models.file import load_model
             from sabal.models.inference import Inference
             from sabal.models.predictor import Predictor
 
         hardware = claim_hardware(os.environ.get("SABAL_DEVICE", "auto"))
-        inference = Inference.on(hardware, load_classifier(file, trust_code), available_cores())
+        inference = Inference.on(hardware, load_model(file, trust_code), available_cores())
         inference.engine.activate()
         predictions = Predictor(inference).predict(*paths)
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
@@ -179,9 +179,9 @@ def export(
         source = _find(model)
         with for_good():
             from sabal.models.export import export_onnx
-            from sabal.models.file import load_classifier
+            from sabal.models.file import load_model
 
-        export_onnx(load_classifier(source, trust_code), file)
+        export_onnx(load_model(source, trust_code), file)
 
 
 def _find(model: str) -> Path:

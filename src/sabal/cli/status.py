@@ -94,7 +94,7 @@ def _of_run(run: WatchedRun, situation: Situation, progress: Progress | None) ->
         return State("done")
     if failure := Failure.read(trained_in.error):
         return State("failed", f"{_first_line(failure.cause)}; log: {trained_in.log}")
-    if failure := Failure.read(folder.evaluation_error):
+    if failure := Failure.read(folder.finish_error) or Failure.read(folder.evaluation_error):
         return State("failed", f"{_first_line(failure.cause)}; logs in {RESULTS / 'logs'}")
     if trained_in.training_seal.exists() and not (progress and progress.is_training):
         return situation.of_job(run.evaluation_job, "trained, and yet to be scored")

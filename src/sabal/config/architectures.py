@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Sequence
 
 from pydantic import PositiveInt
 
@@ -52,6 +53,13 @@ def shrink_factors(model: str, rows: int, columns: int) -> tuple[int, int]:
     """How many pixels to average along each side, to come near the model's largest area with no side too small."""
     factor = math.ceil(math.sqrt(rows * columns / _LARGEST_AREA.get(model, rows * columns)))
     return max(1, min(factor, rows // SMALLEST_SIDE)), max(1, min(factor, columns // SMALLEST_SIDE))
+
+
+def seen_size(model: str, size: Sequence[int] | None, packed: Sequence[int]) -> tuple[int, int]:
+    """The rows and columns that the network is given: the experiment's `size` or the dataset's, averaged down."""
+    rows, columns = (size or packed)[:2]
+    down, across = shrink_factors(model, rows, columns)
+    return rows // down, columns // across
 
 
 def is_plain_arithmetic(settings: Settings) -> bool:

@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from sabal.config import auto
 from sabal.config.catalogue import CATALOGUE
-from sabal.config.recipes import DatasetFacts
-from sabal.config.schema import DatasetEntry, new_names
+from sabal.config.recipes import AUTO, DatasetFacts, with_overrides
+from sabal.config.schema import DatasetEntry, Experiment, new_names
 from sabal.config.settings import PRETRAINED
 from sabal.errors import ConfigError, suggest
 from sabal.project import RESULTS
@@ -32,6 +33,8 @@ def check(study: "Study") -> None:
     for name, experiment in study.config.experiments.items():
         for dataset in experiment.dataset or ():
             _require_entry(dataset, "datasets", datasets, "experiments", name, "dataset")
+        with study.document.placing_mistakes("experiments", name):
+            _check_effort(experiment)
     if study.config.baseline:
         _require_entry(study.config.baseline, "experiments", study.config.experiments, "baseline")
     if study.run_count > MOST_RUNS:
@@ -41,6 +44,8 @@ def check(study: "Study") -> None:
             f"and sabal's limit is {MOST_RUNS:,}; try fewer values, or fewer seeds until the settings are chosen",
         )
     for dataset, name in study.pairs():
+        if not study.trials[name]:
+            study.own_code(study.as_written(name))
         for trial in study.trials[name]:
             study.own_code(trial)
             if (weights := study.settings(trial, expected.get(dataset)).weights) and weights != PRETRAINED:
@@ -53,6 +58,18 @@ def check(study: "Study") -> None:
             message = f"say which of the experiment's models to use; choose from {', '.join(own)}"
             raise ConfigError("predict", name, "dataset", message=message)
         _check_folder(study, Path(study.locate(collection.source)), "predict", name, "source")
+
+
+def _check_effort(entry: Experiment) -> None:
+    given = entry.model_fields_set - {"recipe", "dataset", "select_by", "threshold"}
+    if entry.recipe != AUTO:
+        if "effort" in given:
+            raise ConfigError("effort", message="only recipe: auto takes this; remove it")
+    elif chosen := sorted(given - {"effort"} - auto.FOR_ALL - auto.FOR_TRAINED):
+        advice = "auto chooses this itself. Remove it, or take a recipe such as finetune"
+        raise ConfigError(chosen[0], message=advice)
+    else:
+        with_overrides("finetune", entry.overrides)
 
 
 def _check_built_in(study: "Study", name: str) -> DatasetFacts:
@@ -68,6 +85,12 @@ def _check_built_in(study: "Study", name: str) -> DatasetFacts:
     _refuse_file_names(entry, f"{entry.source} is built in, and")
     if entry.split.test is not None:
         raise ConfigError("split", "test", message=f"{entry.source} has test images of its own; remove this")
+    return facts_of_built_in(study, name)
+
+
+def facts_of_built_in(study: "Study", name: str) -> DatasetFacts:
+    entry = study.config.datasets[name]
+    built_in = CATALOGUE[entry.source]
     packing = study.packing(name)
     kept = packing.renaming(built_in.classes)
     classes = list(dict.fromkeys(kept.values()))

@@ -7,10 +7,19 @@ from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from typing import Any
 
-from sabal.config.architectures import ARCHITECTURES, HUB, TutorialArgs, is_from_library, shrink_factors, usual_name
+from sabal.config.architectures import (
+    ARCHITECTURES,
+    HUB,
+    TORCHVISION,
+    TutorialArgs,
+    is_from_library,
+    seen_size,
+    usual_name,
+)
 from sabal.config.settings import PRETRAINED, Settings, is_own
 from sabal.errors import ConfigError, suggest
 
+AUTO = "auto"  # which is several of the others
 _WORKSHOP = {"model": "workshop-cnn", "batch_size": 32, "epochs": 5, "holdout": False}
 _PRETRAINED = {
     "model": "resnet18",
@@ -90,10 +99,32 @@ RECIPES: dict[str, dict[str, Any]] = {
         "shift": None,
         "average_flips": True,
     },
-    "probe": _PRETRAINED | {"freeze": True, "lr": 0.003, "weight_decay": 0.1, "batch_size": 128, "precision": "fp32"},
+    "probe": {
+        **_PRETRAINED,
+        "freeze": True,
+        "head": "depths",
+        "optimizer": "ridge",
+        "lr": 0.003,
+        "weight_decay": 0.1,
+        "batch_size": 128,
+    },
 }
+_FOR_DINOV2 = {"head": "pooled", "head_lr": 0.001, "layer_decay": 0.8, "weight_decay": 0.05, "label_smoothing": 0.1}
+_FOR_TOP_BLOCKS = _FOR_DINOV2 | {
+    "lr": 0.0002,
+    "layer_decay": 1,
+    "warmup": 0.15,
+    "batch_size": 16,
+    "zoom": 0.1,
+    "average_flips": False,
+}
+# Whoever sets one of these wants a head that is trained step by step.
+_OF_STEPS = {"loss_args", "softmax", "label_smoothing", "lr", "momentum", "weight_decay", "schedule", "warmup"}
+_OF_STEPS |= {"epochs", "batch_size", "patience", "head_lr"}
+_AUGMENTATIONS = ("flip", "flip_vertical", "shift", "jitter", "rotate", "zoom", "colour", "mixup", "augment")
 # For the recipes without a number of epochs: about this many updates, within the least and the most epochs.
 _LENGTHS = {"fast": (130, 0.5, 130), "strong": (425, 7, 425), "finetune": (360, 4, 30), "probe": (500, 10, 100)}
+_LENGTH_OF_TOP_BLOCKS = (440, 2, 15)
 # finetune's rate by the network's name. timm's own ResNets have large weights, and need large steps. Those steps
 # would wipe out what a network without batch norm has learnt.
 _FINETUNING_RATES = {
@@ -115,6 +146,7 @@ class DatasetFacts:
     val_images: int
     test_images: int
     flips: tuple[str, ...]
+    class_sizes: tuple[int, ...] = ()  # among the training images
 
     @property
     def bytes(self) -> int:
@@ -135,6 +167,11 @@ def with_overrides(recipe: str, overrides: dict[str, Any]) -> Settings:
     model = values["model"] = usual_name(values["model"])
     _check_name("model", model, ARCHITECTURES, open_ended=True)
     _check_name("loss", values.get("loss", "binary"), ("cross-entropy", "binary"))
+    for role in ("augment", "prepare"):
+        if values.get(role) and not is_own(values[role]):
+            raise ConfigError(
+                role, message=f'expected a file and a name in it, like my_{role}.py:Name, not "{values[role]}"'
+            )
     if model in ARCHITECTURES:
         defaults = ARCHITECTURES[model]
         values["model_args"] = defaults.checked(
@@ -151,6 +188,12 @@ def with_overrides(recipe: str, overrides: dict[str, Any]) -> Settings:
         implied |= {"weights": None, "scaling": "standard"}
     elif recipe == "finetune":
         implied["lr"] = next(rate for names, rate in _FINETUNING_RATES.items() if re.fullmatch(names, model))
+        implied |= _FOR_TOP_BLOCKS if values.get("top_blocks") else _FOR_DINOV2 if "dinov2" in model else {}
+    if not is_from_library(model) or model.startswith(TORCHVISION) or (recipe == "probe" and not values["freeze"]):
+        implied["head"] = "own"
+    wants_steps = _OF_STEPS & overrides.keys() or is_own(values.get("loss")) or not values.get("freeze")
+    if base.get("optimizer") == "ridge" and wants_steps:
+        implied["optimizer"] = "adamw"
     if values.get("weights") == PRETRAINED and is_from_library(model):
         implied["scaling"] = "model"
     if is_own(values.get("loss", "")):
@@ -161,7 +204,9 @@ def with_overrides(recipe: str, overrides: dict[str, Any]) -> Settings:
 
     own_loss, library = is_own(settings.loss), is_from_library(model)
     new_kind_of_rate = ("muon" in base.get("optimizer", "")) != ("muon" in settings.optimizer)
-    augments = any((settings.flip, settings.flip_vertical, settings.shift, settings.jitter, settings.start_size < 1))
+    augments = any(getattr(settings, name) for name in _AUGMENTATIONS) or settings.start_size < 1
+    is_timms, top = library and not model.startswith(TORCHVISION), settings.top_blocks
+    has_rates = settings.layer_decay < 1 or settings.head_lr
     weights_file = settings.weights not in (None, PRETRAINED) and str(settings.weights)
     contradictions = [
         ("epochs", settings.epochs is None and recipe not in _LENGTHS, "found nothing; give a number, or remove it"),
@@ -174,6 +219,18 @@ def with_overrides(recipe: str, overrides: dict[str, Any]) -> Settings:
         ("weights", weights_file and not weights_file.endswith(".safetensors"), _SAFETENSORS_ONLY),
         ("scaling", settings.scaling == "model" and not library, f"{model} has no scaling of its own; choose another"),
         ("freeze", settings.freeze and augments, _NO_AUGMENTATION),
+        (
+            "optimizer",
+            settings.optimizer == "ridge" and not settings.freeze,
+            "it solves a last layer; add freeze: true",
+        ),
+        ("optimizer", settings.optimizer == "ridge" and own_loss, "it cannot use your own loss; choose adamw"),
+        ("optimizer", has_rates and "muon" in settings.optimizer, "layer_decay and head_lr need adam, adamw or sgd"),
+        ("head", settings.head != "own" and not is_timms, "only timm's networks can be given another; remove this"),
+        ("top_blocks", top and not is_timms, "it needs a vision transformer, like vit_small_patch14_dinov2"),
+        ("top_blocks", top and (settings.freeze or settings.start_size < 1), "remove it, or freeze and start_size"),
+        ("head", top and settings.head != "pooled", "top_blocks trains a pooled head; set head: pooled"),
+        ("views", "views" in overrides and not top, "only top_blocks keeps views of the images; remove this"),
         ("optimizer", settings.optimizer == "muon-sgd" and model != "strong", "it suits model strong alone; use muon"),
         ("start_size", settings.start_size < 1 and model in set(ARCHITECTURES) - {"strong"}, f"{model} has one size"),
     ]
@@ -194,6 +251,8 @@ def _check_name(setting: str, name: str, known: Collection[str], open_ended: boo
 
 def fitted(recipe: str, settings: Settings, data: DatasetFacts) -> Settings:
     """The settings of a run: nothing is left open, and nothing contradicts the data."""
+    if settings.size:
+        data = replace(data, shape=(*settings.size, data.shape[2]))
     if settings.loss == "binary" and len(data.classes) != 2:
         raise ConfigError(
             "recipe",
@@ -220,13 +279,14 @@ def fitted(recipe: str, settings: Settings, data: DatasetFacts) -> Settings:
             raise ConfigError("class_weights", message=message)
     holdout = settings.holdout and data.val_images > 0
     images = data.train_images + (0 if holdout else data.val_images)
-    factors = shrink_factors(settings.model, *data.shape[:2])
-    rows, columns = (side // factor for side, factor in zip(data.shape, factors, strict=False))
+    rows, columns = seen_size(settings.model, None, data.shape)
     # As large as memory allows, yet with 16 updates in an epoch.
     batch_size = settings.batch_size or max(16, min(1000, 2**20 // (rows * columns), images // 16))
     epochs = settings.epochs
-    if epochs is None:
-        updates, least, most = _LENGTHS[recipe]
+    if settings.optimizer == "ridge":
+        epochs = 1  # which only scores the training images
+    elif epochs is None:
+        updates, least, most = _LENGTH_OF_TOP_BLOCKS if settings.top_blocks else _LENGTHS[recipe]
         epochs = updates / max(1, images // batch_size)
         epochs = float(min(max(least, round(epochs) if recipe in ("finetune", "probe") else epochs), most))
     flips = {name: getattr(settings, name) and name in data.flips for name in ("flip", "flip_vertical")}

@@ -20,9 +20,9 @@ from pydantic import (
 
 from sabal.config.grid import read_axes
 from sabal.config.measures import MEASURES
-from sabal.config.recipes import RECIPES
+from sabal.config.recipes import AUTO, RECIPES
 from sabal.config.section import Section
-from sabal.config.settings import Settings, Share
+from sabal.config.settings import Settings, Share, Size
 from sabal.config.yaml_text import as_meant
 from sabal.errors import suggest
 
@@ -91,13 +91,6 @@ def _yes_no_or_any(value: Any) -> Any:
         raise ValueError("expected false, true (left and right do not matter) or any (nor do up and down)") from None
 
 
-def _height_and_width(value: Any) -> Any:
-    sides = [value, value] if isinstance(value, int) or (isinstance(value, str) and value.isdigit()) else value
-    if sides is not None and not (isinstance(sides, list) and len(sides) == 2):
-        raise ValueError("expected one side of a square, like 128, or [height, width]")
-    return sides
-
-
 def _known_measure(name: str) -> str:
     measure = re.sub("[ -]", "_", name.lower())
     if measure not in MEASURES:
@@ -106,7 +99,6 @@ def _known_measure(name: str) -> str:
 
 
 Measure = Annotated[str, AfterValidator(_known_measure), WithJsonSchema({"enum": list(MEASURES)})]
-Side = Annotated[int, Field(ge=1, le=4096)]
 Name = Annotated[str, AfterValidator(_usable_as_folder)]
 Names = Annotated[
     list[str],
@@ -162,9 +154,7 @@ class DatasetEntry(Section):
     labels: Annotated[
         Labels | None, BeforeValidator(_file_or_settings, json_schema_input_type=str | list[str] | Labels | None)
     ] = None
-    size: Annotated[
-        list[Side] | None, BeforeValidator(_height_and_width, json_schema_input_type=Side | tuple[Side, Side] | None)
-    ] = None
+    size: Size = None
     channels: Channels | None = None
     classes: _ChosenClasses | None = None
     exclude: Names | None = None
@@ -176,7 +166,7 @@ class DatasetEntry(Section):
 class Experiment(Settings):
     """A recipe, and any of its settings that should differ."""
 
-    recipe: Annotated[str, WithJsonSchema({"enum": list(RECIPES)})]
+    recipe: Annotated[str, WithJsonSchema({"enum": [AUTO, *RECIPES]})]
     dataset: Names | None = None
     model: str = ""
     grid: Annotated[
@@ -185,12 +175,13 @@ class Experiment(Settings):
     ] = {}
     folds: Annotated[int, Field(ge=2, le=100)] | None = None
     select_by: Measure | None = None
+    effort: Literal["low", "medium", "high"] = "medium"
 
     @field_validator("recipe")
     @classmethod
     def _known_recipe(cls, recipe: str) -> str:
-        if recipe not in RECIPES:
-            raise ValueError(f'unknown recipe "{recipe}"; {suggest(recipe, RECIPES)}')
+        if recipe not in (AUTO, *RECIPES):
+            raise ValueError(f'unknown recipe "{recipe}"; {suggest(recipe, (AUTO, *RECIPES))}')
         return recipe
 
     @field_validator("model_args", "loss_args", mode="before")

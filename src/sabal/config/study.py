@@ -12,9 +12,9 @@ from sabal.config.catalogue import CATALOGUE
 from sabal.config.checks import check
 from sabal.config.grid import applied, combinations
 from sabal.config.own_code import OwnCode
-from sabal.config.recipes import DatasetFacts, fitted, with_overrides
+from sabal.config.recipes import AUTO, DatasetFacts, fitted, with_overrides
 from sabal.config.schema import Classes, Config, Experiment, Labels, new_names
-from sabal.config.settings import Settings, is_own
+from sabal.config.settings import OWN_ROLES, Settings, is_own
 from sabal.config.yaml_text import Document
 from sabal.errors import ConfigError, SabalError, suggest
 
@@ -29,6 +29,8 @@ class Trial:
     number: int
     values: dict[str, Any]
     entry: Experiment  # with the values in place
+    is_candidate: bool = False  # whether it is one of several that `auto` chooses from
+    leaves_out: tuple[int, int] | None = None  # this fold of so many, of the training images
 
 
 @dataclass(frozen=True)
@@ -114,14 +116,17 @@ class Study:
 
     @cached_property
     def trials(self) -> dict[str, list[Trial]]:
-        """By experiment. One without a grid has one."""
+        """By experiment. One without a grid has one. Those of `auto` depend on its dataset, and are not here."""
         trials: dict[str, list[Trial]] = {name: [] for name in self.config.experiments}
         for name, entry in self.config.experiments.items():
-            for number, values in enumerate(combinations(entry.grid), 1):
+            for number, values in enumerate(() if entry.recipe == AUTO else combinations(entry.grid), 1):
                 with self.placing_mistakes_of(name):
                     varied = Experiment.checked(applied(values, entry.overrides) | {"recipe": entry.recipe})
                 trials[name].append(Trial(name, number, values, entry.model_copy(update=varied.overrides)))
         return trials
+
+    def as_written(self, experiment: str) -> Trial:
+        return Trial(experiment, 1, {}, self.config.experiments[experiment])
 
     def select_by(self, experiment: str) -> str:
         return self.config.experiments[experiment].select_by or self.config.select_by
@@ -147,9 +152,9 @@ class Study:
             return fitted(entry.recipe, settings, data.in_folds(entry.folds))
 
     def own_code(self, trial: Trial) -> dict[str, OwnCode]:
-        """Under `model` and `loss`, where the trial names one of the user's."""
+        """By the settings in which the trial names code of the user's."""
         found = {}
-        for role in ("model", "loss"):
+        for role in OWN_ROLES:
             if is_own(reference := getattr(trial.entry, role)):
                 file, _, name = reference.rpartition(":")
                 with self.placing_mistakes_of(trial.experiment):

@@ -8,28 +8,29 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from sabal.data.packed import TRAIN, VAL, Dataset
+from sabal.data.packed import SPLITS, TRAIN, VAL, Dataset
 from sabal.errors import SabalError
 from sabal.records.runs import Fold
 
 NEVER = 0  # the fold of images that are always trained on
+_LEFT_OUT = len(SPLITS)
 
 
 def with_fold(data: Dataset, fold: Fold) -> Dataset:
     """The data as a run sees it, with its fold as the validation images."""
-    rows = data.rows(TRAIN, VAL)
-    folds = _folds_of(data.folder.absolute(), fold.of)
+    dealt = (TRAIN,) if fold.keeps_validation else (TRAIN, VAL)
+    rows, folds = data.rows(*dealt), _folds_of(data.folder.absolute(), fold.of, dealt)
     if (filled := len(set(folds.tolist()) - {NEVER})) < fold.of:
         raise SabalError(f"its images or groups fill only {filled} of {fold.of} folds; ask for fewer")
     splits = data.splits.copy()
-    splits[rows] = np.where(folds == fold.number, VAL, TRAIN)
+    splits[rows] = np.where(folds == fold.number, _LEFT_OUT if fold.keeps_validation else VAL, TRAIN)
     return replace(data, splits=splits)
 
 
 @lru_cache(maxsize=8)
-def _folds_of(folder: Path, count: int) -> NDArray[np.int64]:
+def _folds_of(folder: Path, count: int, dealt: tuple[int, ...]) -> NDArray[np.int64]:
     data = Dataset.open(folder)
-    rows = data.rows(TRAIN, VAL)
+    rows = data.rows(*dealt)
     return deal(data.units[rows], data.problem.strata(data.labels[rows]), count)
 
 

@@ -1,6 +1,8 @@
 """The global generators, which dropout and a user's own code draw from. The batches need none of them."""
 
 import random
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -11,6 +13,17 @@ def seed_all(seed: int) -> None:
     random.seed(seed)
     np.random.seed(seed)
     torch.manual_seed(seed)
+
+
+@contextmanager
+def seeded(seed: tuple[int, ...], device: str) -> Iterator[None]:
+    """What the block draws depends on `seed` alone, and changes no later draw."""
+    before = random_state(device)
+    seed_all(int(np.random.SeedSequence(seed).generate_state(1)[0]))
+    try:
+        yield
+    finally:
+        restore_random_state(before, device)
 
 
 def random_state(device: str) -> dict[str, Any]:

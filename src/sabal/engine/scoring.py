@@ -27,7 +27,7 @@ class Scorer:
         while start < len(rows):
             part = rows[start : start + self.batch_size]
             try:
-                found = self._apply(torch.from_numpy(images[part]).to(self._engine.device))
+                found = self.apply(torch.from_numpy(images[part]).to(self._engine.device))
             except torch.OutOfMemoryError:
                 if len(part) == 1:
                     raise
@@ -37,7 +37,7 @@ class Scorer:
             yield found
 
     @torch.inference_mode()
-    def _apply(self, images: Tensor) -> NDArray[np.float32]:
+    def apply(self, images: Tensor) -> NDArray[np.float32]:
         if self._half is None:
             self._half = self._agrees(images[:_IMAGES_COMPARED])
         if self._half and np.isfinite(found := self._in_half(images).cpu().numpy()).all():

@@ -45,7 +45,9 @@ def for_training(hardware: Hardware, settings: Settings, work: Workload) -> Spee
     onednn = not (one_thread and precision == "fp32")  # it takes longer to set a tiny convolution up than to do it
     # A trace fixes the rate. Unlike a card, it would also not notice that someone's code reads a tensor's values.
     is_steady = settings.schedule == "constant" and not settings.warmup and is_plain_arithmetic(settings)
-    is_traceable = is_steady and precision == "fp32" and work.ranks == 1 and not settings.compile
+    is_traceable = (
+        is_steady and not settings.freeze and precision == "fp32" and work.ranks == 1 and not settings.compile
+    )
     return Speedups(
         on,
         precision,
@@ -78,7 +80,7 @@ def _half_precision(hardware: Hardware) -> str:
 
 
 def _repays_compiling(hardware: Hardware, settings: Settings, work: Workload) -> bool:
-    if hardware.capability < _AMPERE or settings.freeze:  # Triton starts at the A100
+    if hardware.capability < _AMPERE or settings.is_partly_frozen:  # Triton starts at the A100
         return False
     rate = _OPERATIONS_PER_SECOND[_HOPPER if hardware.capability >= _HOPPER else _AMPERE]
     saved = _SHARE_SAVED_BY_COMPILING * work.operations_alike / work.ranks / rate

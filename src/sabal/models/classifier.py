@@ -1,14 +1,16 @@
 """A network together with what turns pixels into its input, and its output into probabilities."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from sabal.config.architectures import shrink_factors
+from sabal.config.architectures import seen_size, shrink_factors
 from sabal.engine.engine import Engine
-from sabal.models.networks import build_network
+from sabal.models.intake import Intake, on_pixels
+from sabal.models.networks import Blueprint, network_of, users_code
 from sabal.problems.objectives import objective_for
 from sabal.records.datasets import SINGLE_LABEL, PixelFormat
 
@@ -31,27 +33,18 @@ class ModelSpec:
     sure_lead: float | None = None  # an image whose likeliest class leads the next by this much needs no other view
     gpu_speedups: bool = False
     task: str = SINGLE_LABEL
+    size: list[int] | None = None  # to which the packed pixels are resized
+    head: str = "own"
+    prepare: str | None = None  # a user's filter, and its source
+    prepare_code: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def largest_size(self) -> list[int]:
+        return max(self.shape[:2], self.size or [0], key=math.prod)
 
     @property
     def view_count(self) -> int:
         return (1 + len(self.views)) * (3 if self.view_shift else 1)
-
-
-class Shrink(nn.Module):
-    """Averages blocks of uint8 pixels. It is apart from the network so that training does it once for each image."""
-
-    def __init__(self, factors: tuple[int, int]) -> None:
-        super().__init__()
-        self.factors = factors
-
-    def forward(self, images: Tensor) -> Tensor:
-        if self.factors == (1, 1):
-            return images
-        rows, columns = self.factors
-        sums = nn.functional.avg_pool2d(images.permute(0, 3, 1, 2).float(), self.factors) * (rows * columns)
-        # Rounded as whole numbers, so that a tie falls the same way on every device and in ONNX.
-        means = (sums.round().int() + rows * columns // 2) // (rows * columns)
-        return means.to(torch.uint8).permute(0, 2, 3, 1).contiguous()
 
 
 class Scaling(nn.Module):
@@ -77,17 +70,21 @@ class Classifier(nn.Module):
     def __init__(self, spec: ModelSpec, network: nn.Module | None = None) -> None:
         super().__init__()
         self.spec, self.objective = spec, objective_for(spec.task)
-        height, width, _ = spec.shape
-        self.shrink = Shrink(shrink_factors(spec.model, height, width))
-        height, width = height // self.shrink.factors[0], width // self.shrink.factors[1]
+        prepare = None
+        if spec.prepare:
+            prepare = on_pixels(users_code.function(spec.prepare, spec.prepare_code, "prepare"), spec.prepare)
+        factors = shrink_factors(spec.model, *(spec.size or spec.shape)[:2])
+        self.intake = Intake(spec.shape, spec.size, factors, prepare)
+        height, width = seen_size(spec.model, spec.size, spec.shape)
         self.scaling = Scaling(spec, width)
-        shape = (len(spec.mean), height, width)
         if network is None:
-            network = build_network(spec.model, shape, spec.outputs, spec.code, **spec.model_args)
+            shape = (len(spec.mean), height, width)
+            network = network_of(Blueprint(spec.model, spec.model_args, shape, spec.outputs, spec.code, spec.head))
         self.network = network
 
     def placed(self, engine: Engine) -> "Classifier":
         engine.place(self.network)
+        self.intake.to(engine.device)
         self.scaling.to(engine.device).memory_format = engine.memory_format
         return self
 
@@ -97,7 +94,7 @@ class Classifier(nn.Module):
 
     def answers(self, images: Tensor) -> tuple[Tensor, Tensor]:
         """The probabilities, and those from each image as it is, without its other views."""
-        pixels = self.shrink(images)
+        pixels = self.intake(images)
         first = self._probabilities(self.scaling(pixels))
         if self.spec.view_count == 1:
             return first, first

@@ -9,16 +9,16 @@ import torch
 
 from sabal.errors import SabalError
 from sabal.files import write_bytes
-from sabal.models.classifier import Classifier
+from sabal.models.model import Model
 
 
-def export_onnx(classifier: Classifier, file: Path) -> None:
-    spec = classifier.spec
+def export_onnx(model: Model, file: Path) -> None:
+    spec = model.spec
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     try:
         with warnings.catch_warnings(action="ignore"):
             program = torch.onnx.export(
-                classifier.eval(),
+                model.eval(),
                 (torch.zeros(2, *spec.shape, dtype=torch.uint8),),
                 input_names=["images"],
                 output_names=["probabilities"],

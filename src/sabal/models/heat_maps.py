@@ -17,14 +17,16 @@ def heat_map(inference: Inference, image: NDArray[np.uint8], answer: int, label:
 
     This is occlusion (Zeiler and Fergus, 2014), which needs to know nothing about a network's layers.
     """
-    classifier, engine = inference.classifier, inference.engine
-    pixels = classifier.shrink(torch.tensor(image[None], device=engine.device))
+    model = inference.model
+    pixels = torch.tensor(image[None], device=inference.engine.device)
     cover = pixels.float().mean((1, 2), keepdim=True).to(torch.uint8)
     parts = torch.arange(_STEPS, device=pixels.device)
     steps = [torch.arange(side, device=pixels.device) * _STEPS // side for side in pixels.shape[1:3]]
 
     def lead(images: Tensor) -> Tensor:
-        return classifier.objective.evidence(classifier.network(classifier.scaling(images)), answer, label)
+        each = (member.network(member.scaling(member.intake(images))) for member in model.members)
+        evidence = [model.objective.evidence(outputs, answer, label) for outputs in each]
+        return torch.stack([share * own for share, own in zip(model.shares, evidence, strict=True)]).sum(0)
 
     corners = torch.cartesian_prod(parts[:-1], parts[:-1]).split(max(1, _PIXELS_AT_ONCE // pixels[0, ..., 0].numel()))
     covered = torch.cat([lead(torch.where(_patches(some, *steps)[..., None], cover, pixels)) for some in corners])

@@ -25,7 +25,7 @@ def list_layers(classifier: Classifier) -> list[Layer]:
         if not list(layer.children()) or list(layer.parameters(recurse=False))
     ]
     image = torch.zeros(1, *classifier.spec.shape, dtype=torch.uint8, device=classifier.scaling.mean.device)
-    classifier.network(classifier.scaling(classifier.shrink(image)))
+    classifier.network(classifier.scaling(classifier.intake(image)))
     for hook in hooks:
         hook.remove()
     return layers

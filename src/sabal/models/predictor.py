@@ -19,7 +19,7 @@ from sabal.data.sources.items import Location
 from sabal.data.sources.listing import list_folder
 from sabal.engine.hardware import Hardware
 from sabal.errors import SabalError
-from sabal.models.file import load_classifier
+from sabal.models.file import load_model
 from sabal.models.fit_of_images import note_on
 from sabal.models.inference import Inference
 from sabal.parallel import ordered_map
@@ -43,7 +43,7 @@ class Prediction:
 class Predictor:
     def __init__(self, inference: Inference) -> None:
         self._inference = inference
-        self.classifier = classifier = inference.classifier
+        self.classifier = classifier = inference.model
         self.classes = classifier.spec.classes
         self._problem = problem_for(classifier.spec.task, self.classes)
         height, width, channels = classifier.spec.shape
@@ -51,7 +51,7 @@ class Predictor:
 
     @classmethod
     def open(cls, model: str | os.PathLike[str], device: str, trust_code: bool) -> "Predictor":
-        classifier = load_classifier(find_model(os.fspath(model)), trust_code)
+        classifier = load_model(find_model(os.fspath(model)), trust_code)
         return cls(Inference.on(Hardware.of(device), classifier, torch.get_num_threads()))
 
     def predict(self, *paths: str | os.PathLike[str] | list[str] | list[Path]) -> Iterator[Prediction]:

@@ -9,7 +9,7 @@ from sabal.config.catalogue import CATALOGUE
 from sabal.planning import estimates
 from sabal.planning.plan import Plan
 from sabal.planning.runs import PlannedRun
-from sabal.records.work import Evaluate, PrepareNetwork, Preprocess, Report, Train, Work
+from sabal.records.work import Evaluate, FinishRun, PrepareNetwork, Preprocess, Report, Train, Work
 
 _SHARDS_PER_JOB = 50
 
@@ -44,11 +44,11 @@ def batches(plan: Plan, site: Site) -> Iterator[Batch]:
             yield Batch([work], 1000)
     if networks := [work for work in plan.work if isinstance(work, PrepareNetwork)]:
         yield Batch(networks, 8000)
-    runs = {key: run for run in reversed(plan.runs) for key in (run.key, run.folder.path.name)}
+    runs = {key: run for run in reversed(plan.runs) for key in (run.key, run.finish_key, run.folder.path.name)}
     yield from _training({work.key: work for work in plan.work if isinstance(work, Train)}, runs, site)
-    if evaluations := [work for work in plan.work if isinstance(work, Evaluate)]:
+    if evaluations := [work for work in plan.work if isinstance(work, FinishRun | Evaluate)]:
         own = [runs[work.key] for work in evaluations]
-        images = [(run, run.facts.val_images + (0 if run.identity.fold else run.facts.test_images)) for run in own]
+        images = [(run, run.facts.val_images + run.finishing.is_final * run.facts.test_images) for run in own]
         yield Batch(evaluations, _memory_mb(own), gpu_for=_gpu_for(images, site))
     yield from _predicting(plan, site)
     yield from (Batch([work], 4000) for work in plan.work if isinstance(work, Report))
@@ -83,7 +83,7 @@ def _predicting(plan: Plan, site: Site) -> Iterator[Batch]:
 
 def _gpu_for(images: list[tuple[PlannedRun, int]], site: Site) -> list[Path]:
     is_worth_it = site.on_cluster and site.has_gpus and estimates.inference_wants_gpu(images)
-    return [run.trained_in.model for run, _ in images] if is_worth_it else []
+    return [each.trained_in.trained for run, _ in images for each in run.members or [run]] if is_worth_it else []
 
 
 def _memory_mb(runs: list[PlannedRun]) -> int:

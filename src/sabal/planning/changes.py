@@ -61,7 +61,7 @@ def _why_again(run: PlannedRun, earlier: RunFolder | None) -> str | None:
         return "it did not finish, and resumes from its checkpoint"
     if folder.error.exists():
         return "it failed last time"
-    if folder.model.exists() or folder.training_seal.exists():
+    if folder.has_weights or folder.training_seal.exists():
         return "a file of it is missing or damaged"
     if earlier is None:
         return None

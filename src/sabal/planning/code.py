@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from functools import cache
 
 from sabal.config.architectures import ARCHITECTURES, TORCHVISION, TutorialArgs, is_from_library
-from sabal.config.settings import Settings, is_own
+from sabal.config.settings import Settings
 from sabal.files import key_of, read_source
 from sabal.planning.meaning import meaning_of
 from sabal.project import PACKAGE, PROJECT
@@ -28,7 +28,7 @@ _PLUMBING = (
 # These describe, show, check, store or replay a run, and leave its weights as they are.
 _WEIGHTLESS = (
     *("config/settings.py", "records/[!s]*.py", "records/status.py", "models/file.py", "models/inference.py"),
-    *("problems/kinds.py", "problems/problem.py", "config/own_code.py"),
+    *("problems/kinds.py", "problems/problem.py", "models/model.py", "config/own_code.py"),
     *("training/checkpoints.py", "training/monitor.py", "training/storing.py", "models/networks/outside_imports.py"),
     *("engine/fallbacks.py", "engine/graphs.py", "engine/provenance.py", "engine/rehearsal.py"),
 )
@@ -38,9 +38,13 @@ _ONLY_FOR: dict[str, Callable[[Settings], object]] = {
     "models/networks/tutorial.py": lambda settings: isinstance(ARCHITECTURES.get(settings.model), TutorialArgs),
     "models/networks/library.py": lambda settings: is_from_library(settings.model),
     "models/networks/pretrained.py": lambda settings: settings.weights,
-    "models/networks/users_code.py": lambda settings: is_own(settings.model) or is_own(settings.loss),
+    "models/networks/users_code.py": lambda settings: settings.has_own_code,
     "models/networks/contract.py": lambda settings: settings.model not in ARCHITECTURES,
+    "models/networks/readout.py": lambda settings: settings.head != "own",
     "training/probe.py": lambda settings: settings.freeze,
+    "training/frozen.py": lambda settings: settings.is_partly_frozen,
+    "training/distortions.py": lambda settings: settings.rotate or settings.zoom or settings.colour or settings.mixup,
+    "problems/affine.py": lambda settings: settings.optimizer == "ridge",
     "engine/compiling.py": lambda settings: settings.compile,
 }
 
@@ -68,13 +72,13 @@ class Code:
     def of_weights(self, settings: Settings, has_folds: bool) -> dict[str, str]:
         """By file, the meaning of the code that computes the weights of a run with these settings."""
         unused = tuple(name for name, is_used in _ONLY_FOR.items() if not is_used(settings))
-        skipped = (*_PLUMBING, *_WEIGHTLESS, *unused, *([] if has_folds else ["data/folds.py"]))
+        skipped = (*_PLUMBING, *_WEIGHTLESS, *unused, *([] if has_folds or settings.freeze else ["data/folds.py"]))
         names = self._reached("training/fitting.py", skipped)
         return {_SOURCE + name: meaning_of(self.files[_SOURCE + name], is_sabals=True) for name in names}
 
     def pins(self, settings: Settings) -> dict[str, str]:
         names = ["torch"]
-        if is_own(settings.model) or is_own(settings.loss):
+        if settings.has_own_code:
             names += ["torchvision", "timm"]
         elif is_from_library(settings.model):
             names.append("torchvision" if settings.model.startswith(TORCHVISION) else "timm")

@@ -94,7 +94,9 @@ def _packed(inputs: Inputs, name: str, output: Path) -> PackedDataset | None:
             record = read_record(DatasetRecord, folder.record)
             train, val, test = map(sum, (record.counts.train, record.counts.val, record.counts.test))
             flips = inputs.study.safe_flips(name)
-            facts = DatasetFacts(name, record.classes, tuple(record.shape), train, val, test, flips)
+            facts = DatasetFacts(
+                name, record.classes, tuple(record.shape), train, val, test, flips, tuple(record.counts.train)
+            )
             return PackedDataset(folder, record, facts)
     return None
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from sabal.config.architectures import is_plain_arithmetic
-from sabal.config.cost import is_for_one_thread, operations_per_image, operations_per_step
+from sabal.config.cost import is_for_one_thread, operations_of_training, operations_per_image, operations_per_step
 from sabal.planning.runs import PlannedRun
 
 _BASE_MB = 6000  # torch with CUDA's libraries
@@ -55,7 +55,18 @@ def local_shares(runs: list[PlannedRun], on_gpu: bool, cores: int) -> list[Share
 
 def operations_alike(share: Share) -> list[float]:
     """For each run, those of the job's runs that would share its compiled kernels. Taking turns rules that out."""
-    names = {"model", "model_args", "batch_size", "start_size", "precision", "freeze", "gpu_speedups", "compile"}
+    names = {
+        "model",
+        "model_args",
+        "batch_size",
+        "size",
+        "head",
+        "start_size",
+        "precision",
+        "freeze",
+        "gpu_speedups",
+        "compile",
+    }
     kinds = [repr((run.settings.model_dump(include=names), run.facts.shape, run.facts.classes)) for run in share.runs]
     totals: dict[str, float] = defaultdict(float)
     for kind, run in zip(kinds, share.runs, strict=True):
@@ -67,8 +78,9 @@ def inference_wants_gpu(work: list[tuple[PlannedRun, int]]) -> bool:
     """For some runs, each with a number of images."""
     operations = 0.0
     for run, images in work:
-        views = (4 if run.settings.average_flips else 1) * (3 if run.settings.average_shifts else 1)
-        operations += images * views * operations_per_image(run.settings, run.facts.shape)
+        for settings in (each.settings for each in run.members or [run]):
+            views = (4 if settings.average_flips else 1) * (3 if settings.average_shifts else 1)
+            operations += images * views * operations_per_image(settings, run.facts.shape)
     return operations / _CPU_RATE > _MOST_CPU_INFERENCE_SECONDS
 
 
@@ -89,7 +101,7 @@ def _can_take_turns(run: PlannedRun) -> bool:
     return (
         settings.gpu_speedups
         and is_plain_arithmetic(settings)
-        and not settings.compile
+        and not (settings.compile or settings.has_own_code)
         and not settings.model_args.get("output_dropout")
         and operations_per_step(settings, run.facts.shape) < _MOST_SHARING_OPERATIONS
         and run.facts.bytes < _MOST_SHARING_BYTES
@@ -110,8 +122,8 @@ def _packed(runs: list[PlannedRun], on_gpu: bool, most_seconds: float) -> list[l
 
 
 def _training_seconds(run: PlannedRun, on_gpu: bool) -> float:
-    arithmetic = operations_per_step(run.settings, run.facts.shape) / (_GPU_RATE if on_gpu else _CPU_RATE)
-    return 0.3 + _steps(run) * (_SECONDS_PER_STEP + arithmetic)
+    operations = operations_of_training(run.settings, run.facts.shape, run.facts.train_images, run.facts.val_images)
+    return 0.3 + _steps(run) * _SECONDS_PER_STEP + operations / (_GPU_RATE if on_gpu else _CPU_RATE)
 
 
 def _steps(run: PlannedRun) -> float:

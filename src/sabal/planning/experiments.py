@@ -1,11 +1,15 @@
 """An experiment on one dataset: its trials, their runs, and the runs that its name stands for."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from sabal.config.recipes import AUTO
 from sabal.config.study import Study
+from sabal.planning.candidates import plan_candidates
 from sabal.planning.datasets import PackedDataset
 from sabal.planning.runs import PlannedRun, PlannedTrial, RunPlanner
 from sabal.planning.searches import ranked
+from sabal.records.work import Failure
 
 
 @dataclass(frozen=True)
@@ -15,7 +19,8 @@ class PlannedExperiment:
     trials: list[PlannedTrial] = field(default_factory=list)  # none while the dataset is not packed
     tried: list[list[PlannedRun]] = field(default_factory=list)  # for each trial; none while its network is unknown
     ranked: list[list[PlannedRun]] = field(default_factory=list)  # of a search, by the scores so far
-    refits: list[PlannedRun] = field(default_factory=list)  # of the best of those, after folds
+    refits: list[PlannedRun] = field(default_factory=list)  # after folds, of the best of those; for auto, their blends
+    notes: list[str] = field(default_factory=list)
 
     @property
     def path(self) -> str:
@@ -28,7 +33,8 @@ class PlannedExperiment:
     @property
     def final(self) -> list[PlannedRun]:
         if self.ranked:
-            return self.refits if self.ranked[0][0].identity.fold else self.ranked[0]
+            best = self.ranked[0][0]
+            return self.ranked[0] if best.finishing.is_final else self.refits
         return [run for run in self.first_runs if not run.is_trial]
 
     @property
@@ -41,11 +47,24 @@ class PlannedExperiment:
 
 
 def plan_experiment(
-    study: Study, planner: RunPlanner, dataset: str, name: str, data: PackedDataset | None
+    study: Study,
+    planner: RunPlanner,
+    dataset: str,
+    name: str,
+    data: PackedDataset | None,
+    failed: Mapping[str, Failure],
 ) -> PlannedExperiment:
     if data is None:
         return PlannedExperiment(dataset, name)
-    trials = [planner.trial(trial, data) for trial in study.trials[name]]
+    if study.config.experiments[name].recipe == AUTO:
+        candidates = plan_candidates(study, planner, name, data, failed)
+        trials, notes = candidates.trials, candidates.notes
+    else:
+        trials, notes = [planner.trial(trial, data) for trial in study.trials[name]], []
     tried = [planner.runs(trial, study.config.seeds) for trial in trials]
-    best = ranked(tried, study.select_by(name)) if study.config.experiments[name].is_search else []
-    return PlannedExperiment(dataset, name, trials, tried, best, planner.refits(best[0]) if best else [])
+    first = trials[0].trial
+    best = ranked(tried, study.select_by(name)) if first.entry.is_search or first.is_candidate else []
+    if not best:
+        return PlannedExperiment(dataset, name, trials, tried, notes=notes)
+    refits = planner.blends(best) if first.is_candidate else planner.refits(best[0])
+    return PlannedExperiment(dataset, name, trials, tried, best, refits, notes)

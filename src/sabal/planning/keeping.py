@@ -31,11 +31,15 @@ def planned(inputs: Inputs, plan: Plan) -> Iterator[Path]:
             yield from (CODE / code.key for code in trial.own_code.values())
             if network := trial.network.work:
                 yield from filter(None, [network.record, network.weights])
-            if trial.settings.freeze:
+            if trial.settings.is_partly_frozen:
                 yield from inputs.study.cache.glob("features/*")
         # After any trial's folds, and not only today's best: which one wins can change without any training.
         refits = [run for runs in experiment.tried if runs for run in planner.refits(runs)]
-        yield from (folder.path for run in experiment.first_runs + refits for folder in (run.folder, run.trained_in))
+        yield from (
+            folder.path
+            for run in experiment.first_runs + experiment.refits + refits
+            for folder in (run.folder, run.trained_in)
+        )
     yield from (shard for collection in plan.collections for shard in collection.shards)
 
 
@@ -85,7 +89,7 @@ def record_of(run: RunFolder) -> RunRecord | None:
 def is_of_earlier_version(run: RunFolder, code: Code) -> bool:
     """Whether it is a finished model that training again would not bring back."""
     if not (record := record_of(run)):
-        return run.model.exists()
+        return run.has_weights
     identity = record.identity
     today = code.of_weights(identity.settings, bool(identity.fold))
     return not (today.items() <= identity.code.items() and code.pins(identity.settings) == identity.pins)

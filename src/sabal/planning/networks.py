@@ -6,7 +6,7 @@ from pathlib import Path
 from sabal.config.architectures import is_from_library
 from sabal.config.own_code import OwnCode
 from sabal.config.recipes import DatasetFacts
-from sabal.config.settings import PRETRAINED, Settings
+from sabal.config.settings import OWN_ROLES, PRETRAINED, Settings
 from sabal.data.sources.listing import stamp
 from sabal.files import key_of
 from sabal.planning.inputs import Inputs, error_file
@@ -16,7 +16,7 @@ from sabal.records.seals import seal_of
 from sabal.records.storage import read_record
 from sabal.records.work import PrepareNetwork
 
-_TRIED = {"model", "model_args", "loss", "start_size"}
+_TRIED = {"model", "model_args", "head", "size", "top_blocks", "start_size", *OWN_ROLES}
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,9 @@ def plan_study(inputs: Inputs, failed: Failed) -> Plan:
     """Reads, and changes nothing. Raises a mistake in the config that only the data or a library could show."""
     study, planner = inputs.study, RunPlanner(inputs)
     datasets = {name: plan_dataset(inputs, name) for name in dict.fromkeys(name for name, _ in study.pairs())}
-    experiments = [plan_experiment(study, planner, data, name, datasets[data].packed) for data, name in study.pairs()]
+    experiments = [
+        plan_experiment(study, planner, data, name, datasets[data].packed, failed) for data, name in study.pairs()
+    ]
     asked = [each for each in experiments if study.is_asked_for(each.name)]
     runs = [run for each in asked for run in each.first_runs]
 
@@ -99,7 +101,8 @@ def _cause(failure: Failure) -> str:
 def _model_work(planner: RunPlanner, runs: list[PlannedRun]) -> list[Work]:
     able = [run for run in runs if run.model_sha256 or run.of.network.has_weights]
     training = [planner.train(run) for run in able if not run.model_sha256]
-    return [*training, *(planner.evaluate(run) for run in able if not run.is_evaluated)]
+    finishing = [planner.finish(run) for run in able if not run.finished_sha256]
+    return [*training, *finishing, *(planner.evaluate(run) for run in able if not run.is_evaluated)]
 
 
 def _collections(inputs: Inputs, shown: list[PlannedExperiment]) -> Iterator[PlannedCollection]:

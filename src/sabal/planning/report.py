@@ -64,11 +64,12 @@ def _experiment(study: Study, experiment: PlannedExperiment) -> ListedExperiment
         study.select_by(experiment.name),
         [_run(run, True) for run in final.values()] + [_run(run, False) for run in others],
         [runs[0].trial.number for runs in experiment.ranked],
+        experiment.notes,
     )
 
 
 def _run(run: PlannedRun, is_final: bool) -> ListedRun:
-    fold = run.identity.fold.number if run.identity.fold else None
+    fold = run.identity.fold.number if run.identity.fold and run.trial.entry.folds else None
     trial = run.trial
     return ListedRun(
         run.name, run.identity.seed, fold, trial.number, trial.values, run.is_trial, is_final, run.folder.path

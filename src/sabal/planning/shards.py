@@ -34,17 +34,17 @@ def plan_collection(inputs: Inputs, name: str, run: PlannedRun | None) -> Planne
     place = os.path.relpath(root.resolve(), inputs.study.document.path.parent.resolve())  # it may move with the study
     shards, work = [], []
     for part, files in enumerate(cut(listing.to_label()), 1):
-        key = key_of([run.key, place, files, code])
+        key = key_of([run.key, run.finishing, place, files, code])
         shards.append(shard := LABELLED / f"{key}.csv")
-        if not (run.model_sha256 and inputs.inspector.sound(seal_of(shard), run.model_sha256)):
+        if not (run.finished_sha256 and inputs.inspector.sound(seal_of(shard), run.finished_sha256)):
             work.append(
                 Predict(
                     name=f"predict {name}, part {part}",
                     key=key,
                     output=seal_of(shard),
                     error=shard.with_suffix(".txt"),
-                    needs=[run.key],
-                    trained_in=run.trained_in.path,
+                    needs=[run.key, run.finish_key],
+                    run=run.folder.path,
                     root=root,
                     files=list(files),
                     files_state=state_of(files),

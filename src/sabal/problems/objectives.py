@@ -9,7 +9,9 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from sabal.config.settings import Settings
+from sabal.problems.affine import Fit, applied, fit_affine
 from sabal.records.datasets import SINGLE_LABEL
+from sabal.records.finish import Affine
 
 
 class Objective(ABC):
@@ -24,6 +26,25 @@ class Objective(ABC):
 
     @abstractmethod
     def criterion(self, settings: Settings, weight: Tensor | None) -> nn.Module: ...
+
+    @abstractmethod
+    def weight_of_each(self, weights: Tensor, targets: Tensor) -> Tensor:
+        """For each image, given those of the classes."""
+
+    @abstractmethod
+    def losses(self, outputs: Tensor, targets: Tensor) -> Tensor:
+        """For each image, the plain loss, whatever a recipe trains with."""
+
+    @abstractmethod
+    def as_numbers(self, targets: Tensor, width: int) -> Tensor:
+        """N × `width`, for least squares."""
+
+    @abstractmethod
+    def calibration(self, probabilities: Tensor, targets: Tensor) -> Fit:
+        """From held-out images."""
+
+    @abstractmethod
+    def calibrated(self, probabilities: Tensor, calibration: Affine | None) -> Tensor: ...
 
     @abstractmethod
     def hits(self, outputs: Tensor, targets: Tensor) -> Tensor:
@@ -54,6 +75,24 @@ class SingleLabelObjective(Objective):
 
     def criterion(self, settings: Settings, weight: Tensor | None) -> nn.Module:
         return CrossEntropy(settings, weight)
+
+    def weight_of_each(self, weights: Tensor, targets: Tensor) -> Tensor:
+        return weights[targets]
+
+    def losses(self, outputs: Tensor, targets: Tensor) -> Tensor:
+        return nn.functional.cross_entropy(_class_scores(outputs), targets, reduction="none")
+
+    def as_numbers(self, targets: Tensor, width: int) -> Tensor:
+        return nn.functional.one_hot(targets, max(2, width))[:, -width:].float()
+
+    def calibration(self, probabilities: Tensor, targets: Tensor) -> Fit:
+        """A temperature (Guo and others, 2017), which changes no answer."""
+        scores = _logarithms(probabilities)
+        centred = scores - scores.mean(1, keepdim=True)
+        return fit_affine(centred, lambda scaled: self.losses(scaled, targets).mean(), with_offsets=False)
+
+    def calibrated(self, probabilities: Tensor, calibration: Affine | None) -> Tensor:
+        return applied(calibration, _logarithms(probabilities)).softmax(-1) if calibration else probabilities
 
     def hits(self, outputs: Tensor, targets: Tensor) -> Tensor:
         return _class_scores(outputs).argmax(1) == targets
@@ -88,6 +127,10 @@ class CrossEntropy(nn.Module):
         # By the image's own class alone. torch's `weight` would also smooth every label towards the rare classes.
         losses = nn.functional.cross_entropy(scores, labels, label_smoothing=self._smoothing, reduction="none")
         return (losses * self.weight[labels]).mean()
+
+
+def _logarithms(probabilities: Tensor) -> Tensor:
+    return probabilities.clamp(min=1e-30).log()
 
 
 def _class_scores(outputs: Tensor) -> Tensor:

@@ -60,6 +60,12 @@ class Problem(ABC):
     def estimate(self, measure: str, targets: Targets, predicted: Targets, groups: Groups) -> Estimate:
         """One score, with what is needed to compare it with another on the same images."""
 
+    def merit(self, measure: str, targets: Targets, outputs: Outputs) -> float:
+        """One score; the higher, the better."""
+        return float(
+            self.estimate(measure, targets, self.answers(outputs).predicted, np.zeros(len(targets), int)).value
+        )
+
     @abstractmethod
     def ranking(self, targets: Targets, outputs: Outputs) -> Ranking | None: ...
 

@@ -29,13 +29,31 @@ class DataFolder:
 
 @dataclass(frozen=True)
 class RunFolder:
-    """Named by what decides the weights, and after a hyphen by the dataset, test images included, that scores them."""
+    """Named by what decides the weights, and after a hyphen by how they are finished and the images that score them."""
 
     path: Path
 
     @property
+    def trained(self) -> Path:
+        """The network as training left it."""
+        return self.path / "trained.safetensors"
+
+    @property
     def model(self) -> Path:
+        """The finished one."""
         return self.path / "model.safetensors"
+
+    @property
+    def has_weights(self) -> bool:
+        return self.trained.exists() or self.model.exists()
+
+    @property
+    def finish_seal(self) -> Path:
+        return self.path / "finish.seal"
+
+    @property
+    def finish_error(self) -> Path:
+        return self.path / "finish-error.txt"
 
     @property
     def record(self) -> Path:
@@ -92,10 +110,15 @@ class RunFolder:
         """Newest first."""
         return sorted(self.checkpoints.glob("step-*.pt"), reverse=True)
 
-    def make_way_for(self, model: bytes) -> None:
+    @staticmethod
+    def make_way_for(file: Path, model: bytes) -> None:
         """A model whose seal is broken may still be a good one, and is never overwritten."""
-        if self.model.exists() and self.model.read_bytes() != model:
-            self.model.rename(self.model.with_stem(f"model.before-{time.strftime('%Y%m%d-%H%M%S')}"))
+        if file.exists() and file.read_bytes() != model:
+            file.rename(file.with_stem(f"{file.stem}.before-{time.strftime('%Y%m%d-%H%M%S')}"))
+
+
+def finish_basis(code: str, trained_sha256s: list[str]) -> str:
+    return key_of([code, trained_sha256s])
 
 
 def evaluation_basis(code: str, model_sha256: str) -> str:

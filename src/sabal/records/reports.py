@@ -25,6 +25,7 @@ class ListedExperiment:
     select_by: str
     runs: list[ListedRun]  # the final ones first
     ranked_trials: list[int]  # those whose every run finished, best first
+    notes: list[str]
 
 
 @dataclass(frozen=True)

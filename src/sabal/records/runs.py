@@ -13,6 +13,7 @@ FORMAT = 2  # 1 has no speed-ups, network or weights_sha256, and its `untrained_
 class Fold:
     number: int  # counted from 1
     of: int
+    keeps_validation: bool = False  # then it is cut from the training images alone, and is only left out
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,15 @@ class Identity:
     pins: dict[str, str]
     network: LibraryNetwork | None = None
     weights_sha256: str | None = None
+
+
+@dataclass(frozen=True)
+class Member:
+    """One of the networks that a blend was chosen from."""
+
+    name: str
+    share: float  # 0 if it was left out
+    identity: Identity
 
 
 @dataclass(frozen=True)
@@ -74,3 +84,4 @@ class RunRecord:
     best_epoch: int | None
     allocations: list[Allocation]  # one, and another for each resumption
     untrained_examples: list[list[float]] = field(default_factory=list)  # probabilities for `Dataset.examples`
+    members: list[Member] = field(default_factory=list)  # of a blend, whose other fields are its leading member's

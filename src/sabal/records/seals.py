@@ -87,5 +87,11 @@ class Inspector:
         return is_same
 
 
+def intact(path: Path) -> Seal | None:
+    """Sound, whatever its basis, which the planner has seen to."""
+    seal = read_seal(path)
+    return seal and sound(path, seal.basis)
+
+
 def sound(path: Path, basis: str = "") -> Seal | None:
     return Inspector().sound(path, basis)

@@ -10,6 +10,7 @@ from sabal.config.study import Packing
 from sabal.errors import ConfigError, InputChanged, Purged, explain
 from sabal.files import write_json, write_text
 from sabal.records.kept_sides import SidesFiles
+from sabal.records.finish import Finishing
 from sabal.records.reports import ReportPlan
 from sabal.records.runs import Identity
 from sabal.records.storage import read_record
@@ -51,7 +52,7 @@ class PrepareNetwork(Work):
     settings: Settings  # with a file of weights by its full path
     shape: list[int]
     classes: int
-    own_code: dict[str, Path]  # by role: model or loss
+    own_code: dict[str, Path]  # by role
     weights: Path | None  # where to keep them
     weights_sha256: str | None  # of a user's file
     mirror: str | None
@@ -91,11 +92,30 @@ class Train(Work):
     count: str = ""  # such as " (3 of 12)"
 
 
+@dataclass(frozen=True)
+class Source:
+    """A trained network that a model is made of, or chosen from."""
+
+    name: str
+    trained_in: Path  # another folder than the model's, if they differ only in what comes after training
+    evaluated_in: Path
+
+
+@dataclass(frozen=True, kw_only=True)
+class FinishRun(Work):
+    stage = "evaluate"
+    run: Path
+    sources: list[Source]
+    data: Path
+    finishing: Finishing
+    code: str
+
+
 @dataclass(frozen=True, kw_only=True)
 class Evaluate(Work):
     stage = "evaluate"
     run: Path
-    trained_in: Path  # another folder, if only the test images or the files' names differ
+    on_test: bool = True
     data: Path
     code: str
     is_trial: bool = False
@@ -104,7 +124,7 @@ class Evaluate(Work):
 @dataclass(frozen=True, kw_only=True)
 class Predict(Work):
     stage = "predict"
-    trained_in: Path
+    run: Path
     root: Path
     files: list[str]
     files_state: str

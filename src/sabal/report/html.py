@@ -31,7 +31,16 @@ def render(results: Results, datasets: list[tuple[Standings, Audit]], labelled: 
     environment = Environment(
         loader=FileSystemLoader(_PAGE), autoescape=True, undefined=StrictUndefined, lstrip_blocks=True
     )
-    filters = (words.percent, words.rounded, words.as_score, words.points, words.counted, duration, words.judgement)
+    filters = (
+        words.choice_of,
+        words.percent,
+        words.rounded,
+        words.as_score,
+        words.points,
+        words.counted,
+        duration,
+        words.judgement,
+    )
     environment.filters |= {
         each.__name__: each
         for each in (*filters, some, as_typed, describe, shlex.quote, suspects_file, channels_in_words)

@@ -9,7 +9,7 @@ from sabal.errors import SabalError
 from sabal.files import replacing
 from sabal.records.folders import RunFolder
 from sabal.records.reports import ListedCollection
-from sabal.records.seals import seal_of, sound
+from sabal.records.seals import intact, seal_of, sound
 from sabal.records.work import Failure
 
 
@@ -34,7 +34,7 @@ def join_shards(collection: ListedCollection, folder: Path) -> Labelled:
         raise SabalError("it has no model, since its experiment failed")
     if not shards:
         raise SabalError("its folder holds no images")
-    if not (model := sound(RunFolder(run.folder).training_seal)):
+    if not (model := intact(RunFolder(run.folder).finish_seal)):
         raise SabalError(f"its model, {run.name}, did not finish")
     for shard in shards:
         if not sound(seal_of(shard), model.sha256):

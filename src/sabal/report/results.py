@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sabal.config.recipes import AUTO
 from sabal.errors import some
 from sabal.records.evaluations import Evaluation, Scores, merit
 from sabal.records.folders import RunFolder, evaluation_basis
 from sabal.records.reports import ListedExperiment, ListedRun, ReportPlan
 from sabal.records.runs import Allocation, RunRecord
-from sabal.records.seals import sound
+from sabal.records.seals import intact, sound
 from sabal.records.storage import read_record
 from sabal.records.work import Failure
 
@@ -88,7 +89,7 @@ class Runs:
     @property
     def folds(self) -> int | None:
         fold = self.first.record.identity.fold
-        return fold.of if fold else None
+        return fold.of if fold and not fold.keeps_validation else None
 
     @property
     def seconds(self) -> float:
@@ -113,6 +114,16 @@ class Experiment(Runs):
 
     trials: list[Runs]  # those whose every run finished, best first
     unfinished: int  # seeds
+    notes: list[str]
+
+    @property
+    def is_auto(self) -> bool:
+        return self.first.recipe == AUTO
+
+    def share_of(self, trial: Runs) -> float:
+        """Of one of `auto`'s networks in the first seed's model."""
+        [name] = trial.first.values.values()
+        return sum(member.share for member in self.first.record.members if member.name == name)
 
     @property
     def name(self) -> str:
@@ -150,7 +161,8 @@ class Results:
     def gpu_seconds(self) -> float:
         """Of training and evaluation. A run that two experiments share counts once."""
         runs = {run.folder: run for run in self.runs}.values()
-        return sum(place.card_seconds for run in runs for place in (*run.record.allocations, run.evaluation.allocation))
+        training = [place for run in runs if not run.record.members for place in run.record.allocations]
+        return sum(place.card_seconds for place in (*training, *(run.evaluation.allocation for run in runs)))
 
     @classmethod
     def gather(cls, plan: ReportPlan) -> "Results":
@@ -164,19 +176,20 @@ class Results:
                     own.append(Run.read(listed, run))
             runs += own
             if final := [run for run in own if run.is_final]:
-                experiments.append(Experiment(final, _trials(own, listed.ranked_trials), plan.seeds - len(final)))
+                experiments.append(
+                    Experiment(final, _trials(own, listed.ranked_trials), plan.seeds - len(final), listed.notes)
+                )
         failures = [*plan.failures, *(f"{some(names, 10)}: {cause}" for cause, names in failed.items())]
         return cls(plan, runs, experiments, failures)
 
 
 def _failure(run: ListedRun, evaluation_code: str) -> str | None:
     folder = RunFolder(run.folder)
-    model = sound(folder.training_seal)
+    model = intact(folder.finish_seal)
     if model and sound(folder.evaluation_seal, evaluation_basis(evaluation_code, model.sha256)):
         return None
-    errors = (
-        [folder.evaluation_error] if model else [folder.error, *(each.error for each in folder.with_same_weights())]
-    )
+    of_training = [folder.finish_error, folder.error, *(each.error for each in folder.with_same_weights())]
+    errors = [folder.evaluation_error] if model else of_training
     failure = next(filter(None, map(Failure.read, errors)), None)
     return failure.cause if failure else "it did not finish; run again"
 

@@ -7,7 +7,7 @@ from sabal.config.measures import MEASURES, describe, duration
 from sabal.files import write_csv
 from sabal.report.results import Results, Run
 from sabal.report.standings import Standings
-from sabal.report.words import as_score, percent
+from sabal.report.words import as_score, choice_of, percent
 
 _COLUMNS = (
     *("dataset", "experiment", "seed", "fold", "val_accuracy", "test_accuracy", "train_seconds"),
@@ -42,11 +42,11 @@ def _row(run: Run, data: Path) -> dict[str, Any]:
     }
 
 
-def terminal_table(results: Results) -> str:
+def terminal_table(results: Results, datasets: list[Standings]) -> str:
     measure = results.plan.select_by
     rows = [("dataset", "experiment", "seeds", f"val {MEASURES[measure]}", "test accuracy", "95% interval", "training")]
-    for each in results.experiments:
-        validation = each.validation.mean("val", measure) if each.validation else None
+    validations = {each: standings.validation_score(each) for standings in datasets for each in standings.experiments}
+    for each, validation in validations.items():
         scores = (as_score(validation, measure), percent(each.mean("test")), " to ".join(map(percent, each.interval())))
         rows.append((each.dataset, each.name, str(len(each.runs)), *scores, duration(each.seconds)))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
@@ -58,7 +58,8 @@ def terminal_table(results: Results) -> str:
 
 
 def terminal_choices(standings: Standings) -> list[str]:
-    lines = [f"{each.path} chose {describe(each.first.values)}" for each in standings.experiments if each.first.values]
+    lines = [f"{each.path} chose {chosen}" for each in standings.experiments if (chosen := choice_of(each))]
+    lines += [note for each in standings.experiments for note in each.notes]
     if best := standings.recommended:
         lines.append(f"Recommended, by validation {MEASURES[standings.select_by]}: results/models/{best.path}")
     return lines

@@ -1,5 +1,7 @@
 """Numbers as the page and the terminal give them."""
 
+from sabal.config.measures import describe
+from sabal.report.results import Experiment
 from sabal.statistics.comparison import Difference
 
 
@@ -27,3 +29,18 @@ def judgement(difference: Difference) -> str:
     if not difference.is_clear:
         return "too close to call"
     return f"{'better' if difference.value > 0 else 'worse'} by {points(abs(difference.value))} points"
+
+
+def choice_of(experiment: Experiment) -> str:
+    """What its first seed's model was chosen to be, if there was a choice."""
+    run = experiment.first
+    if not experiment.is_auto:
+        return describe(run.values)
+    members = sorted((each for each in run.record.members if each.share), key=lambda each: -each.share)
+    if len(members) > 1:
+        return "the average of " + " and ".join(f"{each.name} ({each.share:.0%})" for each in members)
+    return members[0].name if members else "".join(run.values.values())
+
+
+def listed(items: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))

@@ -9,6 +9,7 @@ from sabal.errors import SabalError
 from sabal.files import read_sources, write_json
 from sabal.planning import changes
 from sabal.planning.batching import Site, batches
+from sabal.planning.durations import durations
 from sabal.planning.inputs import Inputs
 from sabal.planning.plan import Plan, plan_study
 from sabal.progress import say
@@ -58,6 +59,7 @@ class Controller:
         self._rounds: list[Round] = []
         self._given: list[Work] = []  # in the latest round
         self._announced: set[str] = set()
+        self._notes: set[str] = set()
 
     def round(self, number: int) -> Round:
         """Counted from 0. To be asked for only once the jobs of the round before have ended."""
@@ -99,14 +101,17 @@ class Controller:
         return jobs
 
     def _announce(self, plan: Plan) -> None:
-        lines = list(changes.preparations(plan))
-        news = [run for run in plan.runs if run.name not in self._announced]
+        notes = [note for each in plan.experiments for note in each.notes if note not in self._notes]
+        self._notes.update(notes)
+        lines = [*notes, *changes.preparations(plan)]
+        news = [run for run in plan.runs if run.name not in self._announced and not run.members]
         if news and (self._dry_run or not plan.is_preparing):
             first, *others = changes.training(news)
             lines += [f"After the folds, {first}" if self._announced else first, *others]
             self._announced |= {run.name for run in news}
         if self._dry_run:
             lines += changes.the_rest(plan, self._inputs.study.run_count)
+            lines += durations(self._inputs, plan, self._site.cores)
         for line in lines:
             say(line)
 
@@ -117,12 +122,14 @@ class Controller:
         for experiment in plan.experiments:
             for role, code in (item for trial in experiment.trials for item in trial.own_code.items()):
                 folder = snapshot(code.key, code.files)
-                if role == "model" and plan.work:
+                if role in ("model", "prepare") and plan.work:
                     trust.remember(read_sources(folder))
         if not plan.is_preparing:  # before training, so that TensorBoard shows curves as they grow
             planned = {f"{run.facts.name}/{run.trial.experiment}" for run in plan.runs}
             others = {each.path for each in plan.experiments} - planned
-            set_links("tensorboard", {run.name: run.folder.tensorboard for run in plan.runs}, others)
+            set_links(
+                "tensorboard", {run.name: run.trained_in.tensorboard for run in plan.runs if not run.members}, others
+            )
 
     def _overview(self, plan: Plan, jobs: list[str]) -> Overview:
         job_of, experiments = self.jobs.job_of.get, []

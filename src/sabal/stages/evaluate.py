@@ -1,6 +1,5 @@
 """The evaluate stage. It starts from the model file, so the scores are those of the model that is kept."""
 
-import shutil
 import time
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,8 +11,8 @@ from sabal.data.packed import TEST, VAL, Dataset, Rows
 from sabal.engine.hardware import claim_hardware
 from sabal.engine.provenance import describe_allocation
 from sabal.errors import SabalError
-from sabal.files import replacing, write_bytes, write_csv, write_json
-from sabal.models.file import load_classifier
+from sabal.files import replacing, write_csv, write_json
+from sabal.models.file import load_model
 from sabal.models.heat_maps import heat_map
 from sabal.models.inference import Inference
 from sabal.models.layer_list import list_layers
@@ -22,7 +21,7 @@ from sabal.progress import log
 from sabal.records.evaluations import Evaluation, Mistake, Scores
 from sabal.records.folders import RunFolder, evaluation_basis
 from sabal.records.runs import RunRecord
-from sabal.records.seals import sound, write_seal
+from sabal.records.seals import intact, write_seal
 from sabal.records.storage import read_record
 from sabal.records.work import Allotment, Evaluate
 
@@ -37,20 +36,18 @@ class _Scored:
 
 
 def evaluate(work: Evaluate, allotment: Allotment) -> None:
-    run, source = RunFolder(work.run), RunFolder(work.trained_in)
-    if not (model := sound(source.training_seal)):
-        return  # a run whose training failed has an error of its own
-    if source != run:
-        _adopt(source, run)
+    run = RunFolder(work.run)
+    if not (model := intact(run.finish_seal)):
+        return  # a run whose training or finish failed has an error of its own
     started = time.perf_counter()
     identity, whole = read_record(RunRecord, run.record).identity, Dataset.open(work.data)
     data = with_fold(whole, identity.fold) if identity.fold else whole
-    classifier = load_classifier(run.model, trust_code=True)
+    classifier = load_model(run.model, trust_code=True)
     inference = Inference.on(claim_hardware(allotment.device), classifier, allotment.threads)
     inference.engine.activate()
 
     val = _score(inference, data, VAL) if identity.settings.holdout else None
-    test = None if identity.fold else _score(inference, data, TEST)
+    test = _score(inference, data, TEST) if work.on_test else None
     seconds = time.perf_counter() - started
     evaluation = Evaluation(
         val=val.scores if val else None,
@@ -58,7 +55,7 @@ def evaluate(work: Evaluate, allotment: Allotment) -> None:
         weights_sha256=model.sha256,
         allocation=describe_allocation(inference.engine, seconds),
         scoring_seconds=seconds,
-        views=classifier.spec.view_count,
+        views=max(member.spec.view_count for member in classifier.members),
         parameters=sum(parameter.numel() for parameter in classifier.parameters()),
     )
     files = [run.evaluation, run.probabilities]
@@ -74,17 +71,6 @@ def evaluate(work: Evaluate, allotment: Allotment) -> None:
         log.info(f"{work.name}: validation accuracy {val.scores.accuracy:.2%}")
     elif test:
         log.info(f"{work.name}: test accuracy {test.scores.accuracy:.2%}")
-
-
-def _adopt(source: RunFolder, run: RunFolder) -> None:
-    """Takes the model of a run that differs only in its test images or its files' names."""
-    run.make_way_for(source.model.read_bytes())
-    for file in (source.model, source.record, source.log):
-        if file.exists():
-            write_bytes(run.path / file.name, file.read_bytes())
-    if source.tensorboard.exists():
-        shutil.copytree(source.tensorboard, run.tensorboard, dirs_exist_ok=True)
-    write_seal(run.training_seal, [run.model, run.record])
 
 
 def _score(inference: Inference, data: Dataset, split: int) -> _Scored:
@@ -108,7 +94,7 @@ def _with_details(evaluation: Evaluation, inference: Inference, data: Dataset, t
         ranking=problem.ranking(labels, test.outputs),
         calibration=problem.calibration(labels, test.outputs),
         mistakes=mistakes,
-        layers=list_layers(inference.classifier),
+        layers=list_layers(inference.model.members[0]),
         examples=inference.probabilities(data.images, data.examples()).tolist(),
     )
 

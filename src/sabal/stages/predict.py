@@ -7,19 +7,21 @@ from sabal.data.sources.items import require_opened
 from sabal.data.sources.listing import Stamp, not_as_planned, stamp, state_of, wait_until_edits_show
 from sabal.engine.hardware import claim_hardware
 from sabal.files import write_csv
-from sabal.models.file import load_classifier
+from sabal.models.file import load_model
 from sabal.models.inference import Inference
 from sabal.models.predictor import Predictor
 from sabal.progress import log
 from sabal.records.folders import RunFolder
-from sabal.records.seals import sound, write_seal
+from sabal.records.seals import intact, sound, write_seal
 from sabal.records.work import Allotment, Predict
 
 
 def predict(work: Predict, allotment: Allotment) -> None:
-    run = RunFolder(work.trained_in)
-    if not (model := sound(run.training_seal)):
+    run = RunFolder(work.run)
+    if not (model := intact(run.finish_seal)):
         return  # a run whose training failed has an error of its own
+    if sound(work.output, model.sha256):
+        return  # the model was finished anew, and came out the same
     predictor = _predictor(run.model, model.sha256, allotment)
     stamps = _stamps_as_planned(work)
     wait_until_edits_show(stamps.values())
@@ -45,7 +47,7 @@ def _stamps_as_planned(work: Predict) -> dict[str, Stamp]:
 
 @lru_cache(maxsize=1)
 def _predictor(model: Path, _sha256: str, allotment: Allotment) -> Predictor:
-    classifier = load_classifier(model, trust_code=True)
+    classifier = load_model(model, trust_code=True)
     inference = Inference.on(claim_hardware(allotment.device), classifier, allotment.threads)
     inference.engine.activate()
     return Predictor(inference)

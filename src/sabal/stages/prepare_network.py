@@ -5,12 +5,14 @@ import torch
 from sabal.config.architectures import is_from_library
 from sabal.config.settings import is_own
 from sabal.data.sources.listing import stamp
-from sabal.errors import ConfigError
+from sabal.errors import ConfigError, SabalError
 from sabal.files import read_sources, write_json
-from sabal.models.networks import library, starting_network, users_code
+from sabal.models.intake import on_pixels
+from sabal.models.networks import blueprint_for, network_of, users_code
 from sabal.models.networks.contract import WrongSize, try_smaller
 from sabal.models.networks.fetching import fetch_weights, look_up
 from sabal.models.networks.outside_imports import noting_imports
+from sabal.models.networks.readout import require_top_blocks
 from sabal.problems.objectives import objective_for
 from sabal.records.datasets import SINGLE_LABEL
 from sabal.records.networks import NetworkRecord
@@ -24,20 +26,43 @@ def prepare_network(work: PrepareNetwork, allotment: Allotment) -> None:
     found = look_up(settings.model, work.mirror, cache) if is_from_library(settings.model) else None
     sha256, mirror_file = fetch_weights(work) if work.weights else (None, None)
     code = {role: read_sources(folder) for role, folder in work.own_code.items()}
-    height, width, channels = work.shape
-    shape = (library.input_channels(channels) if found else channels, height, width)
     outputs = objective_for(SINGLE_LABEL).width(settings, work.classes)
-    with noting_imports(code.get("model", {})) as by_model:
+    plan = blueprint_for(settings, found, work.shape, outputs, code.get("model", {}))
+    with noting_imports(code.get("model", {})) as imported:
         try:
-            network = starting_network(settings, found, shape, outputs, code.get("model", {}), work.weights)
+            network = network_of(plan, work.weights)
             if settings.start_size < 1:
-                try_smaller(network, settings.model, shape, settings.start_size)
+                try_smaller(network, settings.model, plan.shape, settings.start_size)
         except WrongSize as error:
             raise error if is_own(settings.model) else ConfigError("model", message=str(error)) from None
-    with noting_imports(code.get("loss", {})) as by_loss:
-        if "loss" in code:
-            users_code.load(settings.loss, code["loss"], "loss")
-    imported = by_model | by_loss
+    if settings.top_blocks:
+        try:
+            require_top_blocks(network, settings.top_blocks)
+        except SabalError as error:
+            raise ConfigError("top_blocks", message=str(error)) from None
+    for role in sorted(code.keys() - {"model"}):
+        with noting_imports(code[role]) as more:
+            _try(
+                getattr(settings, role),
+                code[role],
+                role,
+                work.shape if role == "prepare" else [*plan.shape[1:], work.shape[2]],
+            )
+        imported |= more
     mirror_stamp = list(stamp(mirror_file)[:3]) if mirror_file else []
     write_json(work.record, NetworkRecord(found, sha256, mirror_file, mirror_stamp, imported))
     write_seal(work.output, [work.record], watched=imported.values())
+
+
+def _try(reference: str, sources: dict[str, str], role: str, shape: list[int]) -> None:
+    if role == "loss":
+        users_code.load(reference, sources, role)
+        return
+    function = on_pixels(users_code.function(reference, sources, role), reference)
+    images = torch.randint(256, (2, *shape), dtype=torch.uint8)
+    made = function(images)
+    if role == "prepare" and (function(images[:1]).int() - made[:1]).abs().max() > 1:
+        raise SabalError(
+            f"{reference} gives an image other pixels when it is alone; "
+            "it must treat each by itself, and draw nothing at random"
+        )

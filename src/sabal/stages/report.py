@@ -41,7 +41,7 @@ def report(work: Report, allotment: Allotment) -> None:
         lines.append(f"Predictions: results/{each.file}{unreadable}")
     outcome = Outcome(
         failures=results.failures,
-        text="\n".join([terminal_table(results), "", *lines]).strip("\n"),
+        text="\n".join([terminal_table(results, [standings for standings, _ in datasets]), "", *lines]).strip("\n"),
         files=["report.html", "summary.csv", *map(suspects_file, plan.datasets), *(each.file for each in labelled)],
         models={each.path: str(each.first.folder.path) for each in results.experiments},
         left_as_is=plan.left_as_is,

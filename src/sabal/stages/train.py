@@ -30,7 +30,7 @@ def train(work: Train, allotment: Allotment, requests: Requests) -> Generator[No
         try:
             if sound(run.training_seal):
                 pass  # by a job that was requeued, or that an earlier controller left
-            elif allotment.ranks > 1 and not work.identity.settings.freeze:
+            elif allotment.ranks > 1 and not work.identity.settings.is_partly_frozen:
                 launch(work, allotment, requests)
             else:
                 yield from train_on(claim_hardware(allotment.device), work, replace(allotment, ranks=1), requests)

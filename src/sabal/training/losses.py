@@ -1,7 +1,5 @@
 """The loss of a recipe."""
 
-import numpy as np
-from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from sabal.config.settings import Settings, is_own
@@ -26,9 +24,8 @@ class OwnLoss(nn.Module):
 
 
 def make_criterion(
-    objective: Objective, settings: Settings, classes: list[str], labels: NDArray[np.int64], sources: dict[str, str]
+    objective: Objective, settings: Settings, classes: list[str], weight: Tensor | None, sources: dict[str, str]
 ) -> nn.Module:
-    weight = objective.weights(settings, classes, labels)
     if is_own(settings.loss):
         return OwnLoss(settings, weight, sources, len(classes))
     return objective.criterion(settings, weight)

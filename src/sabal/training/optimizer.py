@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from sabal.config.settings import Settings
 from sabal.engine.engine import Engine
+from sabal.training.rates import by_rate
 from sabal.training.updates import SGD, Adam, Muon, Update
 
 _FIRST_LOSS_SCALE = 2.0**13
@@ -87,10 +88,13 @@ def rate_factor(settings: Settings, step: int, total_steps: int) -> float:
 
 def _updates(parameters: list[nn.Parameter], settings: Settings, engine: Engine) -> list[Update]:
     lr, momentum, decay = settings.lr, settings.momentum, settings.weight_decay
+    if settings.optimizer == "ridge":  # which has been solved by now
+        return []
     if settings.optimizer == "sgd":
-        return [SGD(parameters, lr, engine, momentum, decay)]
+        return [SGD(part, rate, engine, momentum, decay) for rate, part in by_rate(parameters, settings).items()]
     if settings.optimizer.startswith("adam"):
-        return [Adam(parameters, lr, engine, (momentum, 0.999), decay, decoupled=settings.optimizer == "adamw")]
+        decoupled, parts = settings.optimizer == "adamw", by_rate(parameters, settings).items()
+        return [Adam(part, rate, engine, (momentum, 0.999), decay, decoupled) for rate, part in parts]
 
     # Muon takes the hidden layers' weights. Adam or SGD takes the rest, at rates that follow `lr`.
     matrices = [parameter for parameter in parameters if parameter.ndim > 1]

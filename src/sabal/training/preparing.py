@@ -10,7 +10,8 @@ from sabal.data.packed import TRAIN, Dataset
 from sabal.engine.randomness import seed_all
 from sabal.errors import Purged
 from sabal.models.classifier import Classifier, ModelSpec
-from sabal.models.networks import architecture_of, library, starting_network
+from sabal.models.networks import blueprint_for, library, network_of
+from sabal.models.networks.readout import Readout
 from sabal.models.networks.strong import StrongNet
 from sabal.problems.objectives import objective_for
 from sabal.records.datasets import DatasetRecord
@@ -22,34 +23,42 @@ _VALUES_FOR_WHITENING = 1 << 21
 _SURE_LEAD = 0.5  # on the validation images of CIFAR-10 and Fashion-MNIST, more views changed almost no answer past it
 
 
-def initial_classifier(work: Train, data: Dataset, code: dict[str, str]) -> Classifier:
-    """Made on the CPU, so that it starts alike on every device."""
+def initial_classifier(work: Train, data: Dataset, code: dict[str, dict[str, str]]) -> Classifier:
+    """Made on the CPU, so that it starts alike on every device. `code` is the user's, by its role."""
     settings, found, record = work.identity.settings, work.identity.network, data.record
     mean, std = _normalisation(settings, found, record)
     outputs = objective_for(record.task).width(settings, len(data.classes))
+    _require_planned_weights(work)
+    seed_all(work.identity.seed)
+    plan = blueprint_for(settings, found, record.shape, outputs, code.get("model", {}))
+    network = network_of(plan, work.weights)
     spec = ModelSpec(
-        *architecture_of(settings, found),
+        plan.model,
+        plan.arguments,
         data.classes,
         outputs,
         record.shape,
         mean,
         std,
         record.format,
-        code,
+        plan.code,
         task=record.task,
         views=_views(settings),
         view_shift=math.ceil((settings.shift or 0) / 2) if settings.average_shifts else 0,
         sure_lead=_SURE_LEAD if settings.average_shifts else None,
         gpu_speedups=settings.gpu_speedups,
+        size=settings.size,
+        head=settings.head if isinstance(network, Readout) else "own",
+        prepare=settings.prepare,
+        prepare_code=code.get("prepare", {}),
     )
-    _require_planned_weights(work)
-    seed_all(work.identity.seed)
-    shape = (len(mean), record.shape[0], record.shape[1])
-    classifier = Classifier(spec, starting_network(settings, found, shape, outputs, code, work.weights))
+    classifier = Classifier(spec, network)
     if not work.weights and isinstance(classifier.network, StrongNet):
         rows = data.rows(TRAIN)
-        sample = data.images[rows[:: math.ceil(len(rows) * data.images[0].size / _VALUES_FOR_WHITENING)]]
-        classifier.network.fit_stem(classifier.scaling(classifier.shrink(torch.from_numpy(sample))))
+        sample = data.images[
+            rows[:: math.ceil(len(rows) * math.prod(spec.largest_size) * record.shape[2] / _VALUES_FOR_WHITENING)]
+        ]
+        classifier.network.fit_stem(classifier.scaling(classifier.intake(torch.from_numpy(sample))))
     return classifier
 
 

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from sabal.data.packed import TRAIN, VAL, Dataset, Rows
@@ -22,6 +21,7 @@ from sabal.errors import InputChanged, some
 from sabal.files import file_sha256, read_sources
 from sabal.models.classifier import Classifier
 from sabal.models.inference import Inference, scoring_engine
+from sabal.models.model import Model
 from sabal.problems.objectives import Objective
 from sabal.records.runs import Allocation
 from sabal.records.storage import as_record
@@ -29,11 +29,12 @@ from sabal.records.work import Train
 from sabal.signals import Requests
 from sabal.training.augmentation import STAGES_OF_GROWTH, Augmentation, resized
 from sabal.training.batches import Batches
+from sabal.training.frozen import FrozenPass
 from sabal.training.history import History
+from sabal.training.learners import learner_for
 from sabal.training.losses import make_criterion
 from sabal.training.optimizer import Optimizer
 from sabal.training.preparing import initial_classifier
-from sabal.training.probe import Probe, features_of
 from sabal.training.stopping import EarlyStopping
 from sabal.training.store import Store
 
@@ -45,48 +46,38 @@ class Session:
         self.settings = settings = work.identity.settings
         self.seed, self.engine, self.runs_at_once = work.identity.seed, engine, runs_at_once
         code = {role: read_sources(folder) for role, folder in work.own_code.items()}
-        self.classifier = initial_classifier(work, data, code.get("model", {}))
-        self.objective = self.classifier.objective
-        scoring = scoring_engine(engine.hardware, self.classifier, engine.threads)
-        self.classifier.placed(engine)
-        self.untrained_examples = (
-            Inference(self.classifier, scoring).probabilities(data.images, data.examples()).tolist()
+        self.classifier = initial_classifier(work, data, code)
+        self.objective, model = self.classifier.objective, Model([self.classifier]).placed(engine)
+        untrained = Inference(model, scoring_engine(engine.hardware, model, engine.threads))
+        self.untrained_examples = untrained.probabilities(data.images, data.examples()).tolist()
+
+        train, val = data.rows(TRAIN) if settings.holdout else data.rows(TRAIN, VAL), data.rows(VAL)
+        weights = self.objective.weights(settings, data.classes, data.labels[train])
+        augmentation = Augmentation.of(settings, code.get("augment", {}))
+        frozen = FrozenPass(
+            self.classifier, engine, data, augmentation, work.cache / "features", _basis(work, engine), requests
         )
+        self._learner = learner = learner_for(settings, frozen, train, val, weights)
+        self.network, self._augmentation = learner.network, learner.augmentation
 
-        # What the loop trains, and on what: the network on images, or only its last layer on features.
-        self.network: nn.Module = self.classifier.network
-        inputs: NDArray[Any] = data.images
-        shrink: nn.Module = self.classifier.shrink
-        scaling: nn.Module = self.classifier.scaling
-        if settings.freeze:
-            how = [engine.hardware.name, engine.threads, engine.speedups.onednn, str(torch.__version__)]
-            inputs = features_of(
-                self.classifier, scoring, data, work.cache / "features", [how, work.identity.code], requests
-            )
-            self.network = Probe(self.classifier, inputs, data).to(engine.device)
-            shrink = scaling = nn.Identity()
-
-        def batches(rows: Rows, size: int, drop_last: bool) -> Batches:
+        def batches(rows: Rows, places: Rows, size: int, drop_last: bool) -> Batches:
             labels = torch.from_numpy(data.labels[rows]).to(engine.device)
-            return Batches(Store(inputs, rows, labels.device, shrink), labels, size, scaling, drop_last)
+            store = Store(learner.inputs, places, labels.device, learner.intake)
+            return Batches(store, labels, size, learner.scaling, drop_last)
 
         assert settings.epochs and settings.batch_size, "the plan settles these"
-        rows = data.rows(TRAIN) if settings.holdout else data.rows(TRAIN, VAL)
-        self.train = batches(rows, settings.batch_size, settings.drop_last)
-        self.val = (
-            batches(data.rows(VAL), engine.scoring_batch_size(data.record.shape), False) if settings.holdout else None
-        )
+        self.train = batches(train, learner.train, settings.batch_size, settings.drop_last)
+        at_once = engine.scoring_batch_size(self.classifier.spec.largest_size)
+        self.val = batches(val, learner.val, at_once, False) if settings.holdout else None
 
         self.total_steps = math.ceil(round(settings.epochs * self.train.per_epoch, 6)) or 1
-        self.criterion = make_criterion(
-            self.objective, settings, data.classes, data.labels[rows], code.get("loss", {})
-        ).to(engine.device)
+        self.criterion = make_criterion(self.objective, settings, data.classes, weights, code.get("loss", {}))
+        self.criterion.to(engine.device)
         _require_planned_imports(work)
         parameters = [*self.criterion.parameters(), *self.network.parameters()]
         self.optimizer = Optimizer(parameters, settings, self.total_steps, engine)
         self.history = History(self.train.per_epoch, engine.device)
         self.stopping = EarlyStopping(settings.patience)
-        self._augmentation = Augmentation(settings.flip, settings.shift or 0, settings.flip_vertical, settings.jitter)
 
     def accelerated(self, make_step: Callable[[Forward, nn.Module, Optimizer, Objective], Step], kernels: Path) -> Step:
         """To be called before any checkpoint is loaded."""
@@ -125,8 +116,7 @@ class Session:
         self.history.check_finite(*sums.tolist(), math.inf if self.optimizer.kept_overflowing else 0)
 
     def finished_classifier(self) -> Classifier:
-        if isinstance(self.network, Probe):
-            self.network.install(self.classifier)
+        self._learner.finish()
         return self.classifier
 
     def allocations(self) -> list[Allocation]:
@@ -150,6 +140,13 @@ class Session:
 
     def _parts(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in ("network", "criterion", "optimizer", "history", "stopping")}
+
+
+def _basis(work: Train, engine: Engine) -> list[object]:
+    """What the values of frozen layers depend on, besides their weights and the images."""
+    how = [engine.hardware.name, engine.threads, engine.speedups.onednn, engine.speedups.precision, torch.__version__]
+    changes = {"top_blocks", "flip", "flip_vertical", "shift", "jitter", "rotate", "zoom", "colour", "augment"}
+    return [list(map(str, how)), work.identity.code, work.identity.settings.model_dump(include=changes)]
 
 
 def _require_planned_imports(work: Train) -> None:

@@ -17,12 +17,12 @@ _BYTES_AT_ONCE = 1 << 22
 
 
 class Store:
-    """Gives the same values either way. `shrink` is applied to each image, once if it is resident."""
+    """Gives the same values either way. `intake` is applied to each image, once if it is resident."""
 
     def __init__(
-        self, array: NDArray[Any], rows: Rows, device: torch.device, shrink: Callable[[Tensor], Tensor]
+        self, array: NDArray[Any], rows: Rows, device: torch.device, intake: Callable[[Tensor], Tensor]
     ) -> None:
-        self._array, self._rows, self._device, self._shrink = array, rows, device, shrink
+        self._array, self._rows, self._device, self._intake = array, rows, device, intake
         first = self._read(torch.arange(1))
         self.values_each = first.numel()
         room = _SHARE_OF_GPU * torch.cuda.mem_get_info()[0] if device.type == "cuda" else MOST_RESIDENT_BYTES
@@ -44,10 +44,10 @@ class Store:
         with ThreadPoolExecutor(1) as reader:
             for images in ordered_map(reader, self._from_file, (order[part] for part in parts), ahead=1):
                 on_host = images.pin_memory() if self._device.type == "cuda" else images  # so that nothing waits
-                yield self._shrink(on_host.to(self._device, non_blocking=True))
+                yield self._intake(on_host.to(self._device, non_blocking=True))
 
     def _read(self, positions: Tensor) -> Tensor:
-        return self._shrink(self._from_file(positions).to(self._device))
+        return self._intake(self._from_file(positions).to(self._device))
 
     def _from_file(self, positions: Tensor) -> Tensor:
         return torch.from_numpy(self._array[self._rows[positions.numpy()]])

@@ -3,6 +3,7 @@
 from sabal.files import write_bytes, write_json
 from sabal.models.classifier import Classifier
 from sabal.models.file import serialise
+from sabal.models.model import Model
 from sabal.progress import log
 from sabal.records.folders import RunFolder
 from sabal.records.runs import FORMAT, Allocation, RunRecord
@@ -12,7 +13,7 @@ from sabal.training.session import Session
 
 
 def store(work: Train, classifier: Classifier, session: Session, allocations: list[Allocation]) -> None:
-    run, model = RunFolder(work.run), serialise(classifier)
+    run, model = RunFolder(work.run), serialise(Model([classifier]))
     record = RunRecord(
         format=FORMAT,
         identity=work.identity,
@@ -25,10 +26,10 @@ def store(work: Train, classifier: Classifier, session: Session, allocations: li
         allocations=allocations,
         untrained_examples=session.untrained_examples,
     )
-    run.make_way_for(model)
+    run.make_way_for(run.trained, model)
     run.evaluation_seal.unlink(missing_ok=True)  # so that no report keeps the earlier record's times
     write_json(run.record, record)
-    write_bytes(run.model, model)
-    write_seal(run.training_seal, [run.model, run.record])
+    write_bytes(run.trained, model)
+    write_seal(run.training_seal, [run.trained, run.record])
     kept = f", keeping the weights of epoch {record.best_epoch}" if record.best_epoch else ""
     log.info(f"{work.name}: trained in {record.train_seconds:.1f} s{kept}{work.count}")

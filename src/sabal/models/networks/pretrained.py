@@ -4,21 +4,20 @@ from collections import OrderedDict
 from collections.abc import Callable
 from pathlib import Path
 
-import safetensors.torch
 import torch
 from torch import Tensor, nn
 
 from sabal.config.architectures import TORCHVISION
 from sabal.errors import SabalError
 from sabal.models.networks import library
-from sabal.models.weights import set_weights
+from sabal.models.weights import set_weights, starting_weights
 
 Weights = dict[str, Tensor]
 
 
 def loaded_by_timm(build: Callable[[Weights | None], nn.Module], model: str, file: Path) -> nn.Module:
     """timm passes over a weight that the file lacks. Such a one is still as it would be without the file."""
-    found, before = safetensors.torch.load_file(file), torch.get_rng_state()
+    found, before = starting_weights(file), torch.get_rng_state()
     try:
         network = build(dict(found))
     except (RuntimeError, KeyError) as error:
@@ -35,7 +34,7 @@ def loaded_by_timm(build: Callable[[Weights | None], nn.Module], model: str, fil
 
 
 def load_into(network: nn.Module, model: str, file: Path) -> None:
-    found, own = safetensors.torch.load_file(file), network.state_dict()
+    found, own = starting_weights(file), network.state_dict()
     positions = "encoder.pos_embedding"
     if model.startswith(f"{TORCHVISION}vit_") and positions in found and found[positions].shape != own[positions].shape:
         from torchvision.models.vision_transformer import interpolate_embeddings

@@ -1,4 +1,4 @@
-"""Importing and calling a user's own model or loss."""
+"""Importing and calling a user's own model, loss or function of images."""
 
 import atexit
 import importlib.util
@@ -6,19 +6,20 @@ import inspect
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import chdir, contextmanager, redirect_stdout, suppress
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import torch
+from torch import Tensor
 
 from sabal.errors import OWN_CODE_FOLDER, SabalError, suggest
 from sabal.files import key_of
 from sabal.models.networks.outside_imports import outside_files
 
-# What the last model and the last loss brought into this process, which the next must not take for its own.
+# What the last code of each role brought into this process, which the next must not take for its own.
 _added_paths: dict[str, list[str]] = {}
 _added_modules: set[str] = set()
 
@@ -32,6 +33,14 @@ def construct(
         made = _call(reference, members.get(reference.rpartition(":")[2]), members, offered, given, role)
     if torch.initial_seed() != seed:
         raise SabalError(f"{reference} calls torch.manual_seed, which would make every seed's run alike; remove that")
+    return made
+
+
+def function(reference: str, sources: dict[str, str], role: str) -> Callable[[Tensor], Tensor]:
+    """A function of images, or an object of a class that can be called with them."""
+    made: Callable[[Tensor], Tensor] = construct(reference, sources, {}, {}, role)
+    if not callable(made):
+        raise SabalError(f"{reference} cannot be called with a batch of images; give it __call__ or forward")
     return made
 
 
@@ -79,13 +88,15 @@ def _call(
     arguments = {key: value for key, value in offered.items() if key in signature.parameters} | given
     if "weight" in offered and "weight" not in arguments:
         raise SabalError(f"{reference} has no argument called weight, so it cannot use class_weights")
-    if role == "loss" and inspect.isfunction(maker):
+    if role != "model" and inspect.isfunction(maker):
         with suppress(TypeError):
-            signature.bind("outputs", "labels", **arguments)
-            return partial(maker, **arguments)  # it is the loss itself, and does not make one
+            signature.bind(*(("outputs", "labels") if role == "loss" else ("images",)), **arguments)
+            return partial(maker, **arguments)  # it is the function itself, and does not make one
     try:
         signature.bind(**arguments)
     except TypeError as error:
+        if not offered:
+            raise SabalError(f"{reference}{signature}: {error}. Give its other arguments defaults") from None
         raise SabalError(
             f"{reference}{signature}: {error}. Set its arguments with {role}_args; "
             f"sabal supplies {', '.join(offered)} to arguments of those names"
