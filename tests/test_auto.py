@@ -27,7 +27,7 @@ TINY = {"depth": 4, "embed_dim": 24, "num_heads": 2}
 
 
 def config(effort="medium", **more):
-    experiments = {"best": {"recipe": "auto", "effort": effort, "size": 28} | more}
+    experiments = {"best": {"recipe": "auto", "effort": effort, "size": 42} | more}
     return json.dumps({"datasets": {"d": {"source": "photos"}}, "experiments": experiments, "mirror": "mirror"})
 
 
@@ -136,7 +136,7 @@ def test_interrupted_anywhere_it_ends_with_the_same_model(here, monkeypatch):
 def test_without_weights_it_trains_from_scratch_says_so_and_later_does_better(here, capsys):
     (here / "mirror").rename(here / "away")
     assert final(run_here(here, config()))["trial"] == "network=fast, from scratch"
-    said = "d/best was trained from scratch, since pretrained weights could not be had"
+    said = "d/best was trained from scratch, since a pretrained network could not be had"
     assert said in capsys.readouterr().out and said in (here / "results/report.html").read_text("utf-8")
     (here / "away").rename(here / "mirror")
     study = run_here(here)

@@ -134,12 +134,12 @@ def test_top_blocks_are_all_that_learn_and_the_whole_network_answers_as_they_did
     assert loss == pytest.approx(outcome(runs[0])[1][-1]["val_loss"], abs=2e-3)
 
 
-def test_rates_fall_from_the_head_down_block_by_block():
+def test_rates_fall_from_the_head_down():
     network = timm.create_model("test_vit", depth=12)
     settings = with_overrides("finetune", {"lr": 1, "layer_decay": 0.5, "head_lr": 7})
     rate_of = {id(each): rate for rate, part in by_rate(list(network.parameters()), settings).items() for each in part}
     rates = [rate_of[id(block.mlp.fc2.weight)] for block in network.blocks]
-    assert rates == sorted(rates) and (rates[-1], rates[-2], rates[0]) == (1, 0.5, 0.5**10)
+    assert rates == sorted(rates) and (rates[-1], rates[5], rates[0]) == (1, 0.5**5, 0.5**10)
     assert rate_of[id(network.head.weight)] == rate_of[id(network.head.bias)] == 7
 
 

@@ -18,6 +18,7 @@ from sabal.report import figures, pictures, words
 from sabal.report.audit import Audit, suspects_file
 from sabal.report.details import Details
 from sabal.report.labelled import Labelled
+from sabal.report.methods import network_in_words
 from sabal.report.results import Results
 from sabal.report.standings import Standings
 from sabal.statistics.scores import OVERALL
@@ -32,6 +33,7 @@ def render(results: Results, datasets: list[tuple[Standings, Audit]], labelled: 
         loader=FileSystemLoader(_PAGE), autoescape=True, undefined=StrictUndefined, lstrip_blocks=True
     )
     filters = (
+        network_in_words,
         words.choice_of,
         words.percent,
         words.rounded,

@@ -55,7 +55,8 @@ def _training(settings: Settings) -> Iterator[str]:
     loss += f" ({describe(settings.loss_args)})" if settings.loss_args else " of its softmax" * settings.softmax
     loss += f" with label smoothing of {as_typed(settings.label_smoothing)}" if settings.label_smoothing else ""
     length = f"{'at most ' if settings.patience else ''}{rounded(settings.epochs or 0)} epochs"
-    yield f"{part} trained for {length} with {_OPTIMISERS[settings.optimizer]} ({', '.join(details)}), on {loss}{weighted}."
+    optimiser = f"{_OPTIMISERS[settings.optimizer]} ({', '.join(details)})"
+    yield f"{part} trained for {length} with {optimiser}, on {loss}{weighted}."
     if settings.patience:
         yield (
             f"Training was to stop after {counted(settings.patience, 'epoch')} without a lower validation loss, "
