@@ -41,8 +41,7 @@ def configure(study: Path, dataset: dict, **experiment: object) -> None:
 
 def variant(image: Image.Image, number: int) -> Image.Image:
     """One of ten forms that are not each other's duplicates."""
-    turned = image.rotate(number // 2 * 72, Image.Resampling.BILINEAR)
-    return turned.transpose(Image.Transpose.FLIP_LEFT_RIGHT) if number % 2 else turned
+    return image.rotate(9 * number, Image.Resampling.BILINEAR)
 
 
 def tenfold_arrays(study: Path) -> Path:
