@@ -9,8 +9,8 @@ from sabal.config.settings import Settings
 from sabal.config.study import Packing
 from sabal.errors import ConfigError, InputChanged, Purged, explain
 from sabal.files import write_json, write_text
-from sabal.records.kept_sides import SidesFiles
 from sabal.records.finish import Finishing
+from sabal.records.kept_sides import SidesFiles
 from sabal.records.reports import ReportPlan
 from sabal.records.runs import Identity
 from sabal.records.storage import read_record
