@@ -10,7 +10,7 @@ from sabal.report.words import counted, listed, rounded
 _OPTIMISERS = {"adam": "Adam", "adamw": "AdamW", "sgd": "SGD", "muon": "Muon and Adam", "muon-sgd": "Muon and SGD"}
 _LOSSES = {"binary": "binary cross-entropy", "cross-entropy": "cross-entropy"}
 _HEADS = {
-    "pooled": "Its head was a linear layer on the mean and the spread of its last features.",
+    "pooled": "Its head was a linear layer on the mean and the maximum of its last features.",
     "depths": "Its head was a linear layer on the mean and the spread of its features at up to four depths.",
 }
 

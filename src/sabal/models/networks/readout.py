@@ -10,15 +10,16 @@ _MOST_DEPTHS = 4
 
 
 class Readout(nn.Module):
-    """A linear layer on each feature's mean and spread over the image. A small spot shows in the spread.
+    """A linear layer on each feature's mean and maximum over the image. A small spot shows in the maximum.
 
-    `body` has no head. With `all_depths`, several of its layers are read, and images of other than three channels go
-    through it three channels at a time, since it will not be trained to take more.
+    `body` has no head. `all_depths` is for one that stays frozen: several of its layers are read, the spread is taken
+    for the maximum, and images of other than three channels go through it three channels at a time.
     """
 
     def __init__(self, body: nn.Module, shape: Shape, outputs: int, all_depths: bool) -> None:
         super().__init__()
         self.body, self._in_threes = body, all_depths and shape[0] != CHANNELS
+        self._pooled = _with_spread if all_depths else _with_maximum
         layers = len(body.feature_info)  # type: ignore[arg-type]
         # Of a transformer's many blocks, every second one from the top; of a convolutional network, each stage.
         step = max(1, layers // 6)
@@ -45,9 +46,9 @@ class Readout(nn.Module):
         read, options = self.body.forward_intermediates, {"norm": True, "intermediates_only": True}
         if is_plain_transformer(self.body):
             found = read(images, self._depths, return_prefix_tokens=True, output_fmt="NLC", **options)  # type: ignore[operator]
-            return torch.cat([_pooled(patches, prefix) for patches, prefix in found], 1)
+            return torch.cat([self._pooled(patches, prefix) for patches, prefix in found], 1)
         maps = read(images, self._depths, **options)  # type: ignore[operator]
-        return torch.cat([_pooled(each.flatten(2).transpose(1, 2), None) for each in maps], 1)
+        return torch.cat([self._pooled(each.flatten(2).transpose(1, 2), None) for each in maps], 1)
 
 
 class TopBlocks(nn.Module):
@@ -64,7 +65,7 @@ class TopBlocks(nn.Module):
 
     def forward(self, tokens: Tensor) -> Tensor:
         tokens = self.norm(self.blocks(tokens.float()))
-        outputs: Tensor = self.head(_pooled(tokens[:, self._prefix :], tokens[:, : self._prefix]))
+        outputs: Tensor = self.head(_with_maximum(tokens[:, self._prefix :], tokens[:, : self._prefix]))
         return outputs
 
 
@@ -91,9 +92,15 @@ def is_plain_transformer(body: nn.Module) -> bool:
     return type(body).__name__ == "VisionTransformer" and bool(body.num_prefix_tokens)
 
 
-def _pooled(patches: Tensor, prefix: Tensor | None) -> Tensor:
+def _with_maximum(patches: Tensor, prefix: Tensor | None) -> Tensor:
+    return _joined(patches, prefix, patches.amax(1))
+
+
+def _with_spread(patches: Tensor, prefix: Tensor | None) -> Tensor:
+    return _joined(patches, prefix, (patches.float().var(1, correction=0) + 1e-6).sqrt())
+
+
+def _joined(patches: Tensor, prefix: Tensor | None, more: Tensor) -> Tensor:
     """`patches` are N × places × features. Of a transformer's other tokens, the first is its summary of the image."""
-    patches = patches.float()
-    mean = patches.mean(1)
-    spread = ((patches - mean[:, None]).square().mean(1) + 1e-6).sqrt()
-    return torch.cat([mean, spread] if prefix is None else [prefix[:, 0].float(), mean, spread], 1)
+    summary = [] if prefix is None else [prefix[:, 0].float()]
+    return torch.cat([*summary, patches.float().mean(1), more.float()], 1)
