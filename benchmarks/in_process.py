@@ -13,12 +13,12 @@ from harness import timed
 
 from sabal.config.study import Study
 from sabal.records.storage import read_record
-from sabal.records.work import Download, Evaluate, FinishRun, Predict, Preprocess, Report, Train
+from sabal.records.work import AfterTraining, Download, Predict, Preprocess, Report, Train
 from sabal.runtime.controller import Controller
 from sabal.runtime.job_files import JOBS, Request
 from sabal.runtime.jobs import run_job
 from sabal.signals import Requests
-from sabal.stages.after_training import finish_or_evaluate
+from sabal.stages.after_training import after_training
 from sabal.stages.download import download
 from sabal.stages.predict import predict
 from sabal.stages.preprocess import preprocess
@@ -30,7 +30,7 @@ STAGES = {
     "download": (Download, download),
     "preprocess": (Preprocess, preprocess),
     "train": (Train, partial(train, requests=Requests())),
-    "evaluate": (FinishRun | Evaluate, finish_or_evaluate),
+    "evaluate": (AfterTraining, after_training),
     "predict": (Predict, predict),
     "report": (Report, report),
 }

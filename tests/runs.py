@@ -86,7 +86,7 @@ def evaluate(work):
     common = {"name": work.name, "key": "", "run": run.path, "data": work.data, "code": "", "error": run.error}
     sources = [Source("", run.path, run.path)]
     finish(FinishRun(**common, output=run.finish_seal, sources=sources, finishing=Finishing()), allotment)
-    evaluating.evaluate(Evaluate(**common, output=run.evaluation_seal), allotment)
+    evaluating.evaluate(Evaluate(**common, output=run.evaluation_seal, on_test=True), allotment)
 
 
 def start(folder, work, *options, at_once=1, **streams):

@@ -86,6 +86,10 @@ def as_cell(value: Any) -> Any:
     return f"'{value}" if isinstance(value, str) and FORMULA.match(value) else value
 
 
+def from_cell(cell: str) -> str:
+    return cell.lstrip("'") if cell.startswith("'") and FORMULA.match(cell.lstrip("'")) else cell
+
+
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
     with (
         replacing(path) as partial,

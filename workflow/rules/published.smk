@@ -11,7 +11,7 @@ rule published:
     log:
         ".sabal/jobs/published/{result}.log",
     wildcard_constraints:
-        result=r"report\.html|summary\.csv|(predictions|suspect-labels)/[^/]+\.csv",
+        result=r"report\.html|summary\.csv|(predictions|suspect-labels|look-alikes)/[^/]+\.csv",
     localrule: True
     container:
         on_host

@@ -97,10 +97,10 @@ def _look_at(source: Path, wanted: Packing, folder: Path) -> "FirstLook":
     try:
         return first_look(source, wanted)
     except SabalError as error:
-        raise SabalError(f"{source}: {_with_options(str(error))}") from None
+        raise SabalError(f"{source}: {with_options(str(error))}") from None
 
 
-def _with_options(message: str) -> str:
+def with_options(message: str) -> str:
     """There is no config yet, so each of its lines that a message shows becomes the options that write it."""
 
     def repeated(line: re.Match[str]) -> str:

@@ -1,19 +1,22 @@
 """The `sabal` command. Each subcommand imports what it needs, so that the others start at once."""
 
-import csv
 import os
 import shlex
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from sabal.errors import SabalError
 from sabal.imports import for_good
 from sabal.records.published import find_model, is_config_newer
+
+if TYPE_CHECKING:
+    from sabal.config.schema import Labels
+    from sabal.models.predictor import Predictor
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -33,34 +36,39 @@ def main(
     """From labelled images to a trained PyTorch classifier and one HTML report."""
 
 
+Tables = Annotated[
+    list[Path] | None, typer.Option(help="A table, unless folders name the classes. Repeat it for several.")
+]
+ImageColumn = Annotated[str | None, typer.Option(help="The table's column of images, by name or number.")]
+LabelColumns = Annotated[
+    list[str] | None, typer.Option(help="Its column of classes. Repeat it for a 0/1 column for each class.")
+]
+GroupColumn = Annotated[str | None, typer.Option(help="Its column of patients or sites, or none.")]
+Sheet = Annotated[str | None, typer.Option(help="Its sheet, in a workbook.")]
+Excluded = Annotated[list[str] | None, typer.Option(help="A pattern of files to leave out. May be repeated.")]
+
+
 @app.command()
 def init(
     folder: Annotated[Path, typer.Argument(help="The study's folder. Nothing in it is overwritten.")],
     data: Annotated[str | None, typer.Option(help="A folder or archive of images, or a built-in dataset.")] = None,
-    labels: Annotated[
-        list[Path] | None, typer.Option(help="A table, unless folders name the classes. Repeat it for several.")
-    ] = None,
-    image_column: Annotated[str | None, typer.Option(help="The table's column of images, by name or number.")] = None,
-    label_column: Annotated[
-        list[str] | None, typer.Option(help="Its column of classes. Repeat it for a 0/1 column for each class.")
-    ] = None,
-    group_column: Annotated[str | None, typer.Option(help="Its column of patients or sites, or none.")] = None,
+    labels: Tables = None,
+    image_column: ImageColumn = None,
+    label_column: LabelColumns = None,
+    group_column: GroupColumn = None,
     split_column: Annotated[str | None, typer.Option(help="Its column of train, val and test, or none.")] = None,
-    sheet: Annotated[str | None, typer.Option(help="Its sheet, in a workbook.")] = None,
-    exclude: Annotated[list[str] | None, typer.Option(help="A pattern of files to leave out. May be repeated.")] = None,
+    sheet: Sheet = None,
+    exclude: Excluded = None,
     classes: Annotated[list[str] | None, typer.Option("--class", help="A class to keep. Repeat it for each.")] = None,
 ) -> None:
     """Make a study's folder, with a config that suits the data."""
     from sabal.cli.init import init
-    from sabal.config.schema import Labels
     from sabal.config.study import Packing
 
-    columns = {"image": image_column, "label": label_column, "group": group_column, "split": split_column}
-    given = {key: value for key, value in (columns | {"sheet": sheet}).items() if value}
     with _one_message():
-        if given and not labels:
-            raise SabalError("columns and sheets are those of a table; name it with --labels")
-        table = Labels.checked({"file": list(map(str, labels))} | given) if labels else None
+        table = _table(
+            labels, image=image_column, label=label_column, group=group_column, split=split_column, sheet=sheet
+        )
         wanted = Packing(classes=list(dict.fromkeys(classes or ())) or None, labels=table, exclude=exclude or None)
         for line in init(folder, data, wanted):
             typer.echo(line)
@@ -134,38 +142,54 @@ TrustCode = Annotated[bool, typer.Option("--trust-code", help="Run the network's
 def predict(
     model: Model,
     paths: Annotated[list[Path], typer.Argument(help="Images, or folders of them.")],
+    explain: Annotated[Path | None, typer.Option(help="A folder in which to write each image's heat map.")] = None,
     trust_code: TrustCode = False,
 ) -> None:
     """Label images. Writes CSV to standard output, and exits with 1 if any file could not be read."""
-    from sabal.files import as_cell
-    from sabal.parallel import available_cores
+    with _one_message():
+        if explain and any(explain.resolve().is_relative_to(path.resolve()) for path in paths):
+            raise SabalError(f"{explain} is among the images, where sabal never writes; name another folder")
+        predictor = _predictor(model, trust_code)
+        from sabal.cli.predict import write_table
+
+        is_whole = write_table(predictor, predictor.predict(*paths), explain)
+    raise typer.Exit(0 if is_whole else 1)
+
+
+@app.command()
+def evaluate(
+    model: Model,
+    path: Annotated[
+        str, typer.Argument(help="A folder, archive or address of labelled images, or a built-in dataset.")
+    ],
+    labels: Tables = None,
+    image_column: ImageColumn = None,
+    label_column: LabelColumns = None,
+    group_column: GroupColumn = None,
+    sheet: Sheet = None,
+    exclude: Excluded = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Write one JSON object.")] = False,
+    trust_code: TrustCode = False,
+) -> None:
+    """Score a model on labelled images, matching their classes to its own by name."""
+    from sabal.cli.init import with_options
+    from sabal.config.study import Packing
 
     with _one_message():
-        file = _find(model)
-        with for_good():
-            from sabal.engine.hardware import claim_hardware
-            from sabal.models.file import load_model
-            from sabal.models.inference import Inference
-            from sabal.models.predictor import Predictor
+        table = _table(labels, image=image_column, label=label_column, group=group_column, sheet=sheet)
+        table = table and table.model_copy(update={"split": "none", "group": table.group or "none"})
+        predictor = _predictor(model, trust_code)
+        from sabal.cli import evaluate as scoring
 
-        hardware = claim_hardware(os.environ.get("SABAL_DEVICE", "auto"))
-        inference = Inference.on(hardware, load_model(file, trust_code), available_cores())
-        inference.engine.activate()
-        predictions = Predictor(inference).predict(*paths)
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    writer = csv.writer(sys.stdout, lineterminator="\n")
-    writer.writerow(["file", "predicted", "confidence"])
-    count = unread = noted = 0
-    for each in predictions:
-        writer.writerow([as_cell(each.file), as_cell(each.predicted), each.confidence and round(each.confidence, 6)])
-        count += 1
-        unread += each.predicted is None
-        noted += bool(each.predicted is not None and each.note)
-        if each.note:
-            typer.echo(f"{each.file}: {each.note}", err=True)
-    if unread or noted:
-        typer.echo(f"Of {count:,} images, {unread:,} got no answer and {noted:,} have a note above.", err=True)
-    raise typer.Exit(1 if unread else 0)
+        try:
+            found = scoring.evaluate(predictor, path, Packing(labels=table, exclude=exclude or None))
+        except SabalError as error:
+            raise SabalError(f"{path}: {with_options(str(error))}") from None
+    typer.echo(
+        scoring.as_json(found, predictor.classes) if as_json else "\n".join(scoring.as_text(found, predictor.classes))
+    )
+    for line in found.warnings():
+        typer.echo(line, err=True)
 
 
 @app.command()
@@ -182,6 +206,32 @@ def export(
             from sabal.models.file import load_model
 
         export_onnx(load_model(source, trust_code), file)
+
+
+def _table(files: list[Path] | None, **options: object) -> "Labels | None":
+    from sabal.config.schema import Labels
+
+    given = {key: value for key, value in options.items() if value}
+    if given and not files:
+        raise SabalError("columns and sheets are those of a table; name it with --labels")
+    return Labels.checked({"file": list(map(str, files))} | given) if files else None
+
+
+def _predictor(model: str, trust_code: bool) -> "Predictor":
+    file = _find(model)
+    with for_good():
+        from sabal.engine.hardware import claim_hardware
+        from sabal.models.file import load_model
+        from sabal.models.inference import Inference
+        from sabal.models.predictor import Predictor
+        from sabal.parallel import available_cores
+
+    hardware = claim_hardware(os.environ.get("SABAL_DEVICE", "auto"))
+    inference = Inference.on(hardware, load_model(file, trust_code), available_cores())
+    inference.engine.activate()
+    for note in inference.model.finish.notes:
+        typer.echo(f"{model}: {note}", err=True)
+    return Predictor(inference)
 
 
 def _find(model: str) -> Path:

@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
+from urllib.parse import urlsplit
+
+from sabal.project import PROJECT
 
 
 class Part(NamedTuple):
@@ -123,3 +126,14 @@ CATALOGUE = {
         credit=f"A subset of {_FASHION_CREDIT}",
     ),
 }
+
+
+def hosts_of(dataset: str, mirror: str | None) -> list[str]:
+    if not CATALOGUE[dataset].hosts:
+        return [str(PROJECT / "sample" / dataset)]
+    return [f"{mirror.rstrip('/')}/{dataset}"] if mirror else list(CATALOGUE[dataset].hosts)
+
+
+def archive_name(url: str) -> str:
+    """For what is downloaded from any other address."""
+    return "download.npz" if urlsplit(url).path.lower().endswith(".npz") else "download.archive"

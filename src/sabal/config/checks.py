@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from sabal.config import auto
 from sabal.config.catalogue import CATALOGUE
 from sabal.config.recipes import AUTO, DatasetFacts, with_overrides
-from sabal.config.schema import DatasetEntry, Experiment, new_names
+from sabal.config.schema import Experiment, SourceEntry, new_names
 from sabal.config.settings import PRETRAINED
 from sabal.errors import ConfigError, suggest
 from sabal.project import RESULTS
@@ -29,7 +29,10 @@ def check(study: "Study") -> None:
             if entry.source in CATALOGUE:
                 expected[name] = _check_built_in(study, name)
             else:
-                _check_own(study, name)
+                _check_own(study, entry)
+        for other, external in entry.external.items():
+            with study.document.placing_mistakes("datasets", name, "external", other):
+                _check_external(study, external)
     for name, experiment in study.config.experiments.items():
         for dataset in experiment.dataset or ():
             _require_entry(dataset, "datasets", datasets, "experiments", name, "dataset")
@@ -72,17 +75,21 @@ def _check_effort(entry: Experiment) -> None:
         with_overrides("finetune", entry.overrides)
 
 
-def _check_built_in(study: "Study", name: str) -> DatasetFacts:
-    entry = study.config.datasets[name]
-    built_in = CATALOGUE[entry.source]
+def _check_built_in_source(entry: SourceEntry) -> None:
+    classes = CATALOGUE[entry.source].classes
     for label in new_names(entry.classes or []):
-        if label not in built_in.classes:
-            raise ConfigError("classes", message=f'unknown class "{label}"; {suggest(label, built_in.classes)}')
+        if label not in classes:
+            raise ConfigError("classes", message=f'unknown class "{label}"; {suggest(label, classes)}')
     if entry.labels:
         raise ConfigError("labels", message=f"{entry.source} is built in; for your folder, write ./{entry.source}")
+    _refuse_file_names(entry, f"{entry.source} is built in, and")
+
+
+def _check_built_in(study: "Study", name: str) -> DatasetFacts:
+    entry = study.config.datasets[name]
+    _check_built_in_source(entry)
     if entry.channels:
         raise ConfigError("channels", message=f"{entry.source} is built in, and keeps its channels; remove this")
-    _refuse_file_names(entry, f"{entry.source} is built in, and")
     if entry.split.test is not None:
         raise ConfigError("split", "test", message=f"{entry.source} has test images of its own; remove this")
     return facts_of_built_in(study, name)
@@ -100,8 +107,16 @@ def facts_of_built_in(study: "Study", name: str) -> DatasetFacts:
     return DatasetFacts(name, classes, shape, images - val, val, 0, study.safe_flips(name))
 
 
-def _check_own(study: "Study", name: str) -> None:
-    entry = study.config.datasets[name]
+def _check_external(study: "Study", entry: SourceEntry) -> None:
+    if entry.labels and entry.labels.by:
+        raise ConfigError("labels", "by", message="an external set is scored as a whole; remove this")
+    if entry.source in CATALOGUE:
+        _check_built_in_source(entry)
+    else:
+        _check_own(study, entry)
+
+
+def _check_own(study: "Study", entry: SourceEntry) -> None:
     if entry.source.lower().endswith(".npz"):
         _refuse_file_names(entry, "a .npz file")
     if entry.labels:
@@ -126,7 +141,7 @@ def _check_own(study: "Study", name: str) -> None:
         check_source_file(path)
 
 
-def _refuse_file_names(entry: DatasetEntry, source: str) -> None:
+def _refuse_file_names(entry: SourceEntry, source: str) -> None:
     for setting in ("exclude", "group_from_name"):
         if getattr(entry, setting):
             raise ConfigError(setting, message=f"{source} has no names of files; remove this")

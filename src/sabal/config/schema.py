@@ -147,20 +147,39 @@ class Labels(Section):
     group: Column | None = None
     split: Column | None = None
     sheet: str | None = None
+    by: Columns | None = None
 
 
-class DatasetEntry(Section):
+class SourceEntry(Section):
+    """Labelled images."""
+
     source: str
     labels: Annotated[
         Labels | None, BeforeValidator(_file_or_settings, json_schema_input_type=str | list[str] | Labels | None)
     ] = None
-    size: Size = None
-    channels: Channels | None = None
     classes: _ChosenClasses | None = None
     exclude: Names | None = None
     group_from_name: Annotated[str, AfterValidator(_with_a_bracket)] | None = None
+
+
+class DatasetEntry(SourceEntry):
+    size: Size = None
+    channels: Channels | None = None
+    external: dict[Name, SourceEntry] = {}
     split: Split = Field(default_factory=Split)
     flip: Annotated[bool | Literal["any"] | None, BeforeValidator(_yes_no_or_any)] = None
+
+
+class Threshold(Section):
+    label: str = Field(alias="class")
+    recall: Annotated[float, Field(gt=0, lt=1)] | None = None
+    precision: Annotated[float, Field(gt=0, lt=1)] | None = None
+
+    @model_validator(mode="after")
+    def _has_one_aim(self) -> Self:
+        if (self.recall is None) == (self.precision is None):
+            raise ValueError("give either recall or precision, like {class: faulty, recall: 0.95}")
+        return self
 
 
 class Experiment(Settings):
@@ -175,6 +194,7 @@ class Experiment(Settings):
     ] = {}
     folds: Annotated[int, Field(ge=2, le=100)] | None = None
     select_by: Measure | None = None
+    threshold: Threshold | None = None
     effort: Literal["low", "medium", "high"] = "medium"
 
     @field_validator("recipe")

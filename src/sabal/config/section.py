@@ -46,16 +46,20 @@ class Section(BaseModel):
     @classmethod
     def _known_keys(cls, values: Any) -> Any:
         for key in values if isinstance(values, dict) else ():
-            if key not in cls.model_fields:
+            if key not in cls.key_names():
                 context = {"key": key, "advice": cls.advice_on(key)}
                 raise PydanticCustomError("unknown_key", "unknown setting; {advice}", context)
         return values
 
     @classmethod
+    def key_names(cls) -> list[str]:
+        return [field.alias or name for name, field in cls.model_fields.items()]
+
+    @classmethod
     def advice_on(cls, unknown_key: str) -> str:
         if unknown_key.isdigit():
             return "write a number with a point, like 0.001, and without commas"
-        return "put a space after the colon" if ":" in unknown_key else suggest(unknown_key, cls.model_fields)
+        return "put a space after the colon" if ":" in unknown_key else suggest(unknown_key, cls.key_names())
 
 
 def _in_words(error: ErrorDetails) -> str:

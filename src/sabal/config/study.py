@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,7 @@ from sabal.config.checks import check
 from sabal.config.grid import applied, combinations
 from sabal.config.own_code import OwnCode
 from sabal.config.recipes import AUTO, DatasetFacts, fitted, with_overrides
-from sabal.config.schema import Classes, Config, Experiment, Labels, new_names
+from sabal.config.schema import Classes, Config, Experiment, Labels, SourceEntry, new_names
 from sabal.config.settings import OWN_ROLES, Settings, is_own
 from sabal.config.yaml_text import Document
 from sabal.errors import ConfigError, SabalError, suggest
@@ -137,8 +137,14 @@ class Study:
             if entry.grid and not entry.folds and not entry.holdout:
                 raise ConfigError("holdout", message="a grid is judged on validation images; remove this, or add folds")
             settings = with_overrides(entry.recipe, entry.overrides | ({"holdout": True} if entry.is_search else {}))
+            if entry.threshold and not settings.holdout and not self.config.experiments[trial.experiment].folds:
+                raise ConfigError("threshold", message="a threshold is set on validation images; add holdout: true")
             if data is None:
                 return settings
+            aim = self.config.experiments[trial.experiment].threshold
+            if aim and aim.label not in data.classes:
+                message = f'dataset "{data.name}" has no class "{aim.label}"; {suggest(aim.label, data.classes)}'
+                raise ConfigError("threshold", "class", message=message)
             if entry.grid and not entry.folds and not data.val_images:
                 message = f'dataset "{data.name}" has no validation images to judge it on; add folds: 5'
                 raise ConfigError("grid", message=message)
@@ -181,24 +187,21 @@ class Study:
 
     def packing(self, dataset: str) -> Packing:
         entry = self.config.datasets[dataset]
-        split = entry.split
+        split, built_in = entry.split, CATALOGUE.get(entry.source)
+        val = built_in.val if built_in and split.val is None else split.val
+        chosen = self.packing_of(entry)
+        return replace(chosen, size=entry.size, channels=entry.channels, val=val, test=split.test, seed=split.seed)
+
+    def packing_of(self, entry: SourceEntry) -> Packing:
+        """As far as it says which images there are, and with which labels."""
         if built_in := CATALOGUE.get(entry.source):
             classes = entry.classes or list(built_in.classes)
             if isinstance(classes, list):
                 classes = [name for name in built_in.classes if name in classes]
-            val = built_in.val if split.val is None else split.val
-            return Packing(entry.source, entry.size, classes, None, val, None, split.seed)
+            return Packing(entry.source, classes=classes)
         labels = entry.labels and entry.labels.model_copy(update={"file": list(map(self.locate, entry.labels.file))})
         return Packing(
-            size=entry.size,
-            classes=entry.classes,
-            labels=labels,
-            val=split.val,
-            test=split.test,
-            seed=split.seed,
-            channels=entry.channels,
-            exclude=entry.exclude,
-            group_from_name=entry.group_from_name,
+            classes=entry.classes, labels=labels, exclude=entry.exclude, group_from_name=entry.group_from_name
         )
 
     def safe_flips(self, dataset: str) -> tuple[str, ...]:

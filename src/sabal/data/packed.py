@@ -67,6 +67,10 @@ class Dataset:
     def files(self) -> list[str]:
         return list(read_json(self.folder / "files.json"))
 
+    def metadata(self) -> dict[str, list[str]]:
+        """Each image's cell in each column of `by`."""
+        return dict(read_json(self.folder / "metadata.json"))
+
     def duplicates(self) -> list[Pair]:
         """Most alike first."""
         return [Pair(*pair) for pair in read_json(self.folder / "duplicates.json")]

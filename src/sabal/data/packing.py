@@ -37,6 +37,7 @@ class Contents:
     given_splits: tuple[int, ...] = ()
     format: PixelFormat = field(default_factory=PixelFormat)
     remarks: dict[str, str] = field(default_factory=dict)  # by file
+    metadata: dict[str, list[str]] = field(default_factory=dict)  # by column
     findings: Findings = field(default_factory=Findings)
     sides: list[Side] = field(default_factory=list)  # for results/splits
 
@@ -49,6 +50,7 @@ def move_into_place(stage: Path, contents: Contents, credit: str) -> DataFolder:
     np.save(stage / "splits.npy", splits)
     np.save(stage / "units.npy", contents.units)
     write_json(stage / "files.json", contents.files)
+    write_json(stage / "metadata.json", contents.metadata)
     write_json(stage / "duplicates.json", contents.duplicates)
     pairs = ((contents.files[one], contents.files[other], alike) for one, other, alike in contents.duplicates)
     write_csv(stage / "duplicates.csv", ["a", "b", "similarity"], pairs)
@@ -75,7 +77,7 @@ def move_into_place(stage: Path, contents: Contents, credit: str) -> DataFolder:
         skipped=contents.findings.skipped[:_MOST_SKIPPED_SHOWN],
         training_key=key_of([form, _hash_of_rows(contents, np.flatnonzero(splits != TEST))]),
         content_key=key_of([form, _hash_of_rows(contents, np.arange(len(splits))), contents.files]),
-        audit_key=key_of([manifest, contents.duplicates]),
+        audit_key=key_of([manifest, contents.duplicates, contents.metadata]),
     )
     write_json(DataFolder(stage).record, record)
     folder, names = DataFolder(stage.parent / key_of(record)), sorted(file.name for file in stage.iterdir())

@@ -35,5 +35,7 @@ def export_onnx(model: Model, file: Path) -> None:
     about: dict[str, object] = {"classes": spec.classes, "shape": spec.shape, "mean": spec.mean, "std": spec.std}
     chosen = spec.pixel_format.chosen
     about |= {"ranges": spec.pixel_format.scales, "channels": chosen and chosen.channels}
+    cut = model.finish.threshold
+    about["threshold"] = cut and {"class": cut.aim.label, "probability": cut.cut}
     program.model.metadata_props.update({name: json.dumps(value) for name, value in about.items()})
     write_bytes(file, program.model_proto.SerializeToString())

@@ -15,6 +15,7 @@ from torch import Tensor
 
 from sabal.errors import SabalError
 from sabal.models.classifier import Classifier, ModelSpec
+from sabal.models.familiarity import Familiarity
 from sabal.models.model import Model
 from sabal.models.weights import APART, set_weights
 from sabal.records.finish import Finish
@@ -22,6 +23,7 @@ from sabal.records.storage import as_record
 from sabal.records.trust import is_trusted
 
 FORMAT = 3  # earlier ones have `ranges`, and lack what has a default
+_FAMILIAR, _SEEN = f"familiar{APART}", f"seen{APART}fingerprints"
 
 
 def serialise(model: Model) -> bytes:
@@ -31,6 +33,12 @@ def serialise(model: Model) -> bytes:
         for number, member in enumerate(model.members)
         for name, value in member.network.state_dict().items()
     }
+    if model.familiarity:
+        tensors |= {
+            _FAMILIAR + name: value.cpu().contiguous() for name, value in model.familiarity.state_dict().items()
+        }
+    if model.seen is not None:
+        tensors[_SEEN] = model.seen
     first, *others = (asdict(member.spec) for member in model.members)
     description = first | {"format": FORMAT, "others": others, "shares": model.shares, "finish": asdict(model.finish)}
     return safetensors.torch.save(tensors, metadata={"sabal": json.dumps(description, sort_keys=True)})
@@ -57,7 +65,11 @@ def load_model(path: Path, trust_code: bool = False) -> Model:
         members = list(map(Classifier, specs))
     for number, member in enumerate(members):
         set_weights(member.network, _under(_prefix(number), tensors))
-    return Model(members, description.get("shares", [1]), as_record(Finish, description.get("finish", {}))).eval()
+    model = Model(members, description.get("shares", [1]), as_record(Finish, description.get("finish", {})))
+    if familiar := _under(_FAMILIAR, tensors):
+        model.familiarity = Familiarity.stored(familiar)
+    model.seen = tensors.get(_SEEN)
+    return model.eval()
 
 
 def _migrated(description: dict[str, Any]) -> dict[str, Any]:

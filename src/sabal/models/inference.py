@@ -1,15 +1,25 @@
 """A model's answers for many images."""
 
 import math
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
 from sabal.engine.engine import Engine
 from sabal.engine.hardware import Hardware
 from sabal.engine.scoring import Scorer
 from sabal.engine.speedups import for_scoring
 from sabal.models.model import Model
+
+
+class Found(NamedTuple):
+    outputs: NDArray[np.float32]  # images × classes
+    of_one_view: NDArray[np.float32]  # the same from each image alone, without its other views
+    distances: NDArray[np.float32]  # from the training images; 0 for a model that keeps none
 
 
 def scoring_engine(hardware: Hardware, model: Model, threads: int) -> Engine:
@@ -21,8 +31,8 @@ class Inference:
 
     def __init__(self, model: Model, engine: Engine) -> None:
         self.model, self.engine = model, engine
-        largest = max((member.spec.largest_size for member in model.members), key=math.prod)
-        self._scorer = Scorer(engine, model.answers, largest)
+        self._size = max((member.spec.largest_size for member in model.members), key=math.prod)
+        self._scorer = Scorer(engine, self._side_by_side, self._size)
 
     @classmethod
     def on(cls, hardware: Hardware, model: Model, threads: int) -> "Inference":
@@ -34,10 +44,18 @@ class Inference:
         return self._scorer.batch_size
 
     def probabilities(self, images: NDArray[np.uint8], rows: NDArray[np.intp]) -> NDArray[np.float32]:
-        return np.asarray(self.outputs(images, rows)[0])
+        return self.outputs(images, rows).outputs
 
-    def outputs(self, images: NDArray[np.uint8], rows: NDArray[np.intp]) -> NDArray[np.float32]:
-        """2 × images × classes: the probabilities, and those from each image alone, without its other views."""
+    def outputs(self, images: NDArray[np.uint8], rows: NDArray[np.intp]) -> Found:
         self.model.eval()
-        none = np.empty((2, 0, len(self.model.spec.classes)), np.float32)
-        return np.concatenate([none, *self._scorer.batches(images, rows)], axis=1)
+        width = len(self.model.spec.classes)
+        table = np.concatenate([np.empty((0, 2 * width + 1), np.float32), *self._scorer.batches(images, rows)])
+        return Found(*map(np.ascontiguousarray, (table[:, :width], table[:, width:-1], table[:, -1])))
+
+    def features(self, images: NDArray[np.uint8], rows: NDArray[np.intp]) -> Iterator[NDArray[np.float32]]:
+        """A batch at a time."""
+        return Scorer(self.engine, self.model.eval().features, self._size).batches(images, rows)
+
+    def _side_by_side(self, images: Tensor) -> Tensor:
+        answers, distances = self.model.answers_and_distances(images)
+        return torch.column_stack([*answers, distances])

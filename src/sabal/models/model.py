@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from sabal.engine.engine import Engine
 from sabal.models.classifier import Classifier, ModelSpec
+from sabal.models.familiarity import Familiarity, watching_features
 from sabal.records.finish import Finish
 
 _UNFINISHED = Finish()
@@ -18,6 +19,8 @@ class Model(nn.Module):
         super().__init__()
         self._members = nn.ModuleList(members)
         self.shares, self.finish, self.objective = list(shares), finish, members[0].objective
+        self.familiarity: Familiarity | None = None
+        self.seen: Tensor | None = None  # fingerprints of the images that it was trained or validated on
 
     @property
     def members(self) -> list[Classifier]:
@@ -35,6 +38,8 @@ class Model(nn.Module):
     def placed(self, engine: Engine) -> "Model":
         for member in self.members:
             member.placed(engine)
+        if self.familiarity:
+            self.familiarity.to(engine.device)
         return self
 
     def forward(self, images: Tensor) -> Tensor:
@@ -47,3 +52,15 @@ class Model(nn.Module):
             share * torch.stack(member.answers(images)) for share, member in zip(self.shares, self.members, strict=True)
         ]
         return self.objective.calibrated(torch.stack(each).sum(0), self.finish.calibration)
+
+    def answers_and_distances(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        if self.familiarity is None:
+            return self.answers(images), torch.zeros(len(images), device=images.device)
+        with watching_features(self.network) as features:
+            return self.answers(images), self.familiarity(features[0])  # of the image as it is
+
+    def features(self, images: Tensor) -> Tensor:
+        first = self.members[0]
+        with watching_features(first.network) as features:
+            first.network(first.scaling(first.intake(images)))
+        return features[0]

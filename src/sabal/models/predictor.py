@@ -1,32 +1,39 @@
-"""Labelling image files with a trained model."""
+"""Labelling images with a trained model."""
 
 import math
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from PIL import Image, ImageOps
 
-from sabal.data.images.decoding import Decoded, Preparation, decode
+from sabal.data.images.decoding import GREY_OR_COLOUR, Decoded, Preparation, decode
+from sabal.data.images.opening import Source, as_source
 from sabal.data.images.planes import Unreadable
+from sabal.data.images.showing import for_the_eye, with_heat
 from sabal.data.sources.items import Location
 from sabal.data.sources.listing import list_folder
 from sabal.engine.hardware import Hardware
 from sabal.errors import SabalError
 from sabal.models.file import load_model
 from sabal.models.fit_of_images import note_on
-from sabal.models.inference import Inference
+from sabal.models.heat_maps import heat_map
+from sabal.models.inference import Found, Inference
 from sabal.parallel import ordered_map
 from sabal.problems.kinds import problem_for
 from sabal.records.published import find_model
 
 Item = TypeVar("Item")
+Given = str | os.PathLike[str] | Image.Image | NDArray[Any] | torch.Tensor
+Readable = Location | Source
+_LEAST_SIDE_SHOWN = 224
 
 
 @dataclass(frozen=True)
@@ -38,6 +45,15 @@ class Prediction:
     confidence: float | None
     probabilities: dict[str, float]
     note: str
+    unfamiliar: bool | None = None  # None where the model cannot tell
+
+
+@dataclass(frozen=True)
+class Batch:
+    images: list[Decoded | str]  # each one, or why it could not be read
+    pixels: NDArray[np.uint8]  # these and the rest are of those that could
+    found: Found
+    unfamiliar: list[bool | None]
 
 
 class Predictor:
@@ -45,7 +61,7 @@ class Predictor:
         self._inference = inference
         self.classifier = classifier = inference.model
         self.classes = classifier.spec.classes
-        self._problem = problem_for(classifier.spec.task, self.classes)
+        self.problem = problem_for(classifier.spec.task, self.classes, classifier.finish)
         height, width, channels = classifier.spec.shape
         self._preparation = Preparation(height, width, channels, classifier.spec.pixel_format)
 
@@ -54,56 +70,105 @@ class Predictor:
         classifier = load_model(find_model(os.fspath(model)), trust_code)
         return cls(Inference.on(Hardware.of(device), classifier, torch.get_num_threads()))
 
-    def predict(self, *paths: str | os.PathLike[str] | list[str] | list[Path]) -> Iterator[Prediction]:
-        """For each file, and each image in each folder and below it, in order."""
-        files = []
-        for path in (os.fspath(each) for some in paths for each in (some if isinstance(some, list) else [some])):
-            if not Path(path).exists():
-                raise SabalError(f"there is no file or folder {path}")
-            found = _images_in(Path(path)) if Path(path).is_dir() else [path]
-            if not found:
-                raise SabalError(f"{path} holds no images")
-            files += found
-        return self.label(files)
+    def predict(self, *images: Given | Sequence[Given]) -> Iterator[Prediction]:
+        """For each file, each image in each folder and below it, each PIL image and each array, in order."""
+        named: list[tuple[str, Readable]] = []
+        for given in (each for some in images for each in (some if isinstance(some, list | tuple) else [some])):
+            if isinstance(given, str | os.PathLike):
+                named += [(file, Location(file)) for file in _files_at(os.fspath(given))]
+            else:
+                sources = self._in_memory(given)
+                named += [(f"image {number}", source) for number, source in enumerate(sources, len(named))]
+        return self._label([name for name, _ in named], [source for _, source in named])
 
-    def prepare(self, file: str | os.PathLike[str]) -> NDArray[np.uint8]:
-        """A file's pixels as training would have packed them: height × width × channels."""
-        image = self._read(os.fspath(file))
-        if isinstance(image, str):
-            raise SabalError(f"{file}: {image}")
-        return image.pixels
+    def prepare(self, image: Given) -> NDArray[np.uint8]:
+        """An image's pixels as training would have packed them: height × width × channels."""
+        is_file = isinstance(image, str | os.PathLike)
+        [source] = [Location(str(image))] if is_file else self._in_memory(image)
+        if isinstance(decoded := self._read(source), str):
+            raise SabalError(f"{image if is_file else 'the image'}: {decoded}")
+        return decoded.pixels
 
-    def label(self, files: Iterable[str]) -> Iterator[Prediction]:
+    def explain(self, image: Given) -> Image.Image:
+        """The image, brightest where covering it takes most from the answer's lead over the next likeliest class."""
+        pixels = self.prepare(image)
+        outputs = self._inference.probabilities(pixels[None], np.arange(1))
+        answer = int(self.problem.answers(outputs).predicted[0])
+        rival = next(label for label in self.problem.likeliest(outputs[0]) if label != answer)
+        picture = ImageOps.cover(for_the_eye(pixels), [max(_LEAST_SIDE_SHOWN, min(pixels.shape[:2]))] * 2)  # type: ignore[arg-type]
+        return with_heat(picture, heat_map(self._inference, pixels, answer, rival))
+
+    def label(self, files: list[str]) -> Iterator[Prediction]:
+        return self._label(files, map(Location, files))
+
+    def batches(self, sources: Iterable[Readable]) -> Iterator[Batch]:
         """Decodes one batch while the network works on another. Pillow's decoders run in parallel in threads."""
         size, threads = self._inference.batch_size, self._inference.engine.threads
-        share = math.ceil(size / threads)
+        limit = self.classifier.finish.unfamiliar_beyond
         with ThreadPoolExecutor(threads) as pool:
-            decoded = ordered_map(pool, self._read_all, _in_lists(files, share), ahead=2 * threads)
-            for batch in _in_lists(chain.from_iterable(decoded), size):
-                pixels = np.array([image.pixels for _, image in batch if isinstance(image, Decoded)])
-                outputs = self._inference.probabilities(pixels, np.arange(len(pixels)))
-                predicted, confidence = self._problem.answers(outputs)
-                rows = zip(self._problem.in_words(predicted), confidence.tolist(), outputs.tolist(), strict=True)
-                for file, image in batch:
-                    if isinstance(image, str):
-                        yield Prediction(file, None, None, {}, image)
-                    else:
-                        answer, sure, shares = next(rows)
-                        yield Prediction(file, answer, sure, dict(zip(self.classes, shares, strict=True)), image.note)
+            decoded = ordered_map(pool, self._read_all, _in_lists(sources, math.ceil(size / threads)), 2 * threads)
+            for images in _in_lists(chain.from_iterable(decoded), size):
+                pixels = np.array([image.pixels for image in images if isinstance(image, Decoded)])
+                found = self._inference.outputs(pixels, np.arange(len(pixels)))
+                unfamiliar = [None] * len(pixels) if limit is None else (found.distances > limit).tolist()
+                yield Batch(images, pixels, found, unfamiliar)
 
-    def _read_all(self, files: list[str]) -> list[tuple[str, Decoded | str]]:
-        return [(file, self._read(file)) for file in files]
+    def _label(self, names: list[str], sources: Iterable[Readable]) -> Iterator[Prediction]:
+        remaining = iter(names)
+        for batch in self.batches(sources):
+            predicted, confidence = self.problem.answers(outputs := batch.found.outputs)
+            rows = zip(
+                self.problem.in_words(predicted), confidence.tolist(), outputs.tolist(), batch.unfamiliar, strict=True
+            )
+            for image, name in zip(batch.images, remaining, strict=False):
+                if isinstance(image, str):
+                    yield Prediction(name, None, None, {}, image)
+                else:
+                    answer, sure, shares, unfamiliar = next(rows)
+                    yield Prediction(
+                        name, answer, sure, dict(zip(self.classes, shares, strict=True)), image.note, unfamiliar
+                    )
 
-    def _read(self, file: str) -> Decoded | str:
+    def _in_memory(self, given: object) -> list[Source]:
+        """An array has its channels first or last. With one more axis, it is a batch."""
+        if isinstance(given, Image.Image):
+            return [as_source(given)]
+        array = given.numpy(force=True) if isinstance(given, torch.Tensor) else np.asarray(given)
+        if array.ndim not in (2, 3, 4):
+            raise SabalError(f"expected a path, a PIL image or an array of pixels, not one of shape {array.shape}")
+        stored = self._preparation.stored_channels
+        counts = GREY_OR_COLOUR if stored in GREY_OR_COLOUR else (stored,)
+        is_one = array.ndim == 2 or (array.ndim == 3 and (array.shape[2] in (*counts, 4) or array.shape[0] in counts))
+        return [
+            np.moveaxis(each, 0, 2) if each.ndim == 3 and each.shape[2] not in counts and len(each) in counts else each
+            for each in ([array] if is_one else array)
+        ]
+
+    def _read_all(self, sources: list[Readable]) -> list[Decoded | str]:
+        return list(map(self._read, sources))
+
+    def _read(self, source: Readable) -> Decoded | str:
         try:
-            image = decode(Location(file).read(), self._preparation)
-            return image._replace(note=note_on(image, self._preparation))
+            image = decode(source.read() if isinstance(source, Location) else source, self._preparation)
+            note = note_on(image, self._preparation)
         except Unreadable as why:
             return str(why)
+        return image if note == image.note else image._replace(note=note)
 
 
-def _images_in(folder: Path) -> list[str]:
-    return [str(folder / name) for name in list_folder(folder).to_label()]
+def in_words(unfamiliar: bool | None) -> str:
+    return {True: "true", False: "false", None: ""}[unfamiliar]
+
+
+def _files_at(path: str) -> list[str]:
+    if not Path(path).exists():
+        raise SabalError(f"there is no file or folder {path}")
+    if not Path(path).is_dir():
+        return [path]
+    if not (found := list_folder(Path(path)).to_label()):
+        raise SabalError(f"{path} holds no images")
+    prefix = "" if Path(path) == Path() else f"{str(Path(path)).rstrip('/')}/"
+    return [prefix + name for name in found]
 
 
 def _in_lists(items: Iterable[Item], size: int) -> Iterator[list[Item]]:

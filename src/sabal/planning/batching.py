@@ -9,7 +9,7 @@ from sabal.config.catalogue import CATALOGUE
 from sabal.planning import estimates
 from sabal.planning.plan import Plan
 from sabal.planning.runs import PlannedRun
-from sabal.records.work import Evaluate, FinishRun, PrepareNetwork, Preprocess, Report, Train, Work
+from sabal.records.work import AfterTraining, FindLookAlikes, PrepareNetwork, Preprocess, Report, Train, Work
 
 _SHARDS_PER_JOB = 50
 
@@ -44,12 +44,14 @@ def batches(plan: Plan, site: Site) -> Iterator[Batch]:
             yield Batch([work], 1000)
     if networks := [work for work in plan.work if isinstance(work, PrepareNetwork)]:
         yield Batch(networks, 8000)
-    runs = {key: run for run in reversed(plan.runs) for key in (run.key, run.finish_key, run.folder.path.name)}
+    known = [run for each in plan.experiments for run in (*each.first_runs, *each.refits)]
+    runs = {run.key: run for run in reversed(plan.runs)}
     yield from _training({work.key: work for work in plan.work if isinstance(work, Train)}, runs, site)
-    if evaluations := [work for work in plan.work if isinstance(work, FinishRun | Evaluate)]:
-        own = [runs[work.key] for work in evaluations]
-        images = [(run, run.facts.val_images + run.finishing.is_final * run.facts.test_images) for run in own]
-        yield Batch(evaluations, _memory_mb(own), gpu_for=_gpu_for(images, site))
+    if later := [work for work in plan.work if isinstance(work, AfterTraining)]:
+        by_folder = {run.folder.path: run for run in known}
+        own = [by_folder[work.run] for work in later]
+        images = [(run, _images_of(work, run)) for work, run in zip(later, own, strict=True)]
+        yield Batch(later, _memory_mb(own), gpu_for=_gpu_for(images, site))
     yield from _predicting(plan, site)
     yield from (Batch([work], 4000) for work in plan.work if isinstance(work, Report))
 
@@ -67,6 +69,14 @@ def _training(work: dict[str, Train], runs: dict[str, PlannedRun], site: Site) -
         ]
         gpu_for = [run.of.data.folder.seal for run in share.runs if site.on_cluster and site.has_gpus]
         yield Batch(counted, _memory_mb(share.runs), share.threads, share.at_once, gpu_for)
+
+
+def _images_of(work: AfterTraining, run: PlannedRun) -> int:
+    """That a network must look at. An external set is taken to be as large as the test set."""
+    facts = run.facts
+    if isinstance(work, FindLookAlikes):
+        return facts.test_images + (0 if run.settings.freeze else facts.train_images)
+    return facts.val_images + run.finishing.is_final * facts.test_images
 
 
 def _predicting(plan: Plan, site: Site) -> Iterator[Batch]:

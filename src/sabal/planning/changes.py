@@ -12,7 +12,7 @@ from sabal.records.folders import RunFolder
 from sabal.records.links import linked_runs
 from sabal.records.runs import Identity, RunRecord
 from sabal.records.storage import read_record
-from sabal.records.work import Evaluate, PrepareNetwork, Preprocess, Report
+from sabal.records.work import Evaluate, FindLookAlikes, PrepareNetwork, Preprocess, Report, ScoreExternal
 
 _MOST_NAMES = 3
 
@@ -44,6 +44,8 @@ def the_rest(plan: Plan, run_count: int) -> Iterator[str]:
     trained = {run.key for run in plan.runs if run.model_sha256}
     if scored := [work.name for work in plan.work if isinstance(work, Evaluate) and work.needs[0] in trained]:
         yield f"To evaluate without training: {some(scored)}."
+    if checks := [work.name for work in plan.work if isinstance(work, FindLookAlikes | ScoreExternal)]:
+        yield f"To check: {some(checks)}."
     for collection in plan.collections:
         if collection.work:
             yield f"To label: {sum(len(work.files) for work in collection.work):,} files of {collection.name}."

@@ -28,7 +28,7 @@ _PLUMBING = (
 # These describe, show, check, store or replay a run, and leave its weights as they are.
 _WEIGHTLESS = (
     *("config/settings.py", "records/[!s]*.py", "records/status.py", "models/file.py", "models/inference.py"),
-    *("problems/kinds.py", "problems/problem.py", "models/model.py", "config/own_code.py"),
+    *("problems/kinds.py", "problems/problem.py", "models/model.py", "models/look_alikes.py", "config/own_code.py"),
     *("training/checkpoints.py", "training/monitor.py", "training/storing.py", "models/networks/outside_imports.py"),
     *("engine/fallbacks.py", "engine/graphs.py", "engine/provenance.py", "engine/rehearsal.py"),
 )

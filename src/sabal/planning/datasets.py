@@ -4,15 +4,15 @@ import os
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from urllib.parse import urlsplit
 
-from sabal.config.catalogue import CATALOGUE
+from sabal.config.catalogue import CATALOGUE, archive_name, hosts_of
 from sabal.config.recipes import DatasetFacts
+from sabal.config.study import Packing
+from sabal.data.sources.listing import SourceSurvey
 from sabal.errors import without_secrets
 from sabal.files import key_of, read_json
 from sabal.planning.inputs import Inputs, error_file
 from sabal.planning.sides import Unrecorded, agreeing, files_of, kept_sides, sides_beside
-from sabal.project import PROJECT
 from sabal.records.datasets import DatasetRecord
 from sabal.records.folders import DataFolder
 from sabal.records.seals import seal_of
@@ -35,33 +35,45 @@ class PlannedDataset:
     unrecorded: Unrecorded | None = None
 
 
-def plan_dataset(inputs: Inputs, name: str) -> PlannedDataset:
+@dataclass(frozen=True)
+class PlannedSource:
+    download: DownloadArchive | DownloadBuiltIn | None
+    path: Path
+    survey: SourceSurvey
+    origin: str
+    reads: list[Path]
+
+
+def plan_source(inputs: Inputs, name: str, given: str, packing: Packing) -> PlannedSource:
     """This lists the user's files, and opens none."""
+    if given in CATALOGUE:
+        built_in = _built_in(inputs, name, given)
+        return PlannedSource(built_in, built_in.folder, inputs.survey(None, ()), key_of(CATALOGUE[given]), [])
+    if "://" in given:
+        archive = _archive(inputs, name, given)
+        return PlannedSource(archive, archive.file, inputs.survey(None, packing.tables), given, list(packing.tables))
+    path = Path(inputs.study.locate(given))
+    survey = inputs.survey(path, packing.tables)
+    links = survey.listing.links if survey.listing else ()
+    return PlannedSource(None, path, survey, str(path), [*packing.tables, path, *links])
+
+
+def plan_dataset(inputs: Inputs, name: str) -> PlannedDataset:
     study = inputs.study
     packing, given = study.packing(name), study.config.datasets[name].source
-    download: DownloadArchive | DownloadBuiltIn | None = None
-    reads = list(packing.tables)
-    if given in CATALOGUE:
-        download = _built_in(inputs, name, given)
-        source, survey, origin = download.folder, inputs.survey(None, ()), key_of(CATALOGUE[given])
-    elif "://" in given:
-        download = _archive(inputs, name, given)
-        source, survey, origin = download.file, inputs.survey(None, packing.tables), given
-    else:
-        source = Path(origin := study.locate(given))
-        survey = inputs.survey(source, packing.tables)
-        reads += [source, *(survey.listing.links if survey.listing else ())]
+    source = plan_source(inputs, name, given, packing)
+    download, survey = source.download, source.survey
     source_name = without_secrets(given) if "://" in given else os.path.normpath(given)
-    key = key_of([packing, origin, source_name, survey.key, inputs.code.key_of("stages/preprocess.py")])
+    key = key_of([packing, source.origin, source_name, survey.key, inputs.code.key_of("stages/preprocess.py")])
     preprocess = Preprocess(
         name=f"dataset {name}",
         key=key,
         output=study.cache / "listings" / f"{key}.json",
         error=error_file(key),
         needs=[download.key] if download else [],
-        reads=reads,
+        reads=source.reads,
         packing=packing,
-        source=source,
+        source=source.path,
         is_downloaded=bool(download),
         source_state=survey.state,
         parent=study.cache / "data",
@@ -102,11 +114,7 @@ def _packed(inputs: Inputs, name: str, output: Path) -> PackedDataset | None:
 
 
 def _built_in(inputs: Inputs, name: str, dataset: str) -> DownloadBuiltIn:
-    hosts, mirror = list(CATALOGUE[dataset].hosts), inputs.study.mirror
-    if not hosts:
-        hosts = [str(PROJECT / "sample" / dataset)]
-    elif mirror:
-        hosts = [f"{mirror}/{dataset}"]
+    hosts = hosts_of(dataset, inputs.study.mirror)
     key, folder = key_of(dataset), inputs.study.cache / "downloads" / dataset
     return DownloadBuiltIn(
         name=f"download for {name}",
@@ -121,8 +129,8 @@ def _built_in(inputs: Inputs, name: str, dataset: str) -> DownloadBuiltIn:
 
 
 def _archive(inputs: Inputs, name: str, url: str) -> DownloadArchive:
-    kind, key = "npz" if urlsplit(url).path.lower().endswith(".npz") else "archive", key_of(url)
-    file = inputs.study.cache / "downloads" / key / f"download.{kind}"
+    key = key_of(url)
+    file = inputs.study.cache / "downloads" / key / archive_name(url)
     return DownloadArchive(
         name=f"download for {name}", key=key, output=seal_of(file), error=error_file(key), url=url, file=file
     )

@@ -25,6 +25,7 @@ def planned(inputs: Inputs, plan: Plan) -> Iterator[Path]:
         yield dataset.preprocess.output
         yield from (work.output.parent for work in [dataset.download] if work)
         yield from (packed.folder.path for packed in [dataset.packed] if packed)
+    yield from (work.output.parent for work in plan.checks.downloads)
     planner = RunPlanner(inputs)
     for experiment in plan.experiments:
         for trial in experiment.trials:
@@ -48,6 +49,7 @@ def named_in_config(inputs: Inputs) -> Iterator[Path]:
     study = inputs.study
     places = [trial.entry.weights for trials in study.trials.values() for trial in trials]
     places += [each.source for each in study.config.datasets.values()]
+    places += [other.source for each in study.config.datasets.values() for other in each.external.values()]
     places += [each.source for each in study.config.predict.values()]
     places += [str(table) for name in study.config.datasets for table in study.packing(name).tables]
     places += [study.config.image, study.config.mirror]

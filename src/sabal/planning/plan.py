@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from sabal.errors import ConfigError
+from sabal.planning.checking import Checks, plan_checks
 from sabal.planning.datasets import PlannedDataset, plan_dataset
 from sabal.planning.experiments import PlannedExperiment, plan_experiment
 from sabal.planning.inputs import Inputs
@@ -27,6 +28,7 @@ class Plan:
     failures: dict[str, str]  # of datasets and networks
     is_preparing: bool = False  # whether datasets or networks come first
     collections: list[PlannedCollection] = field(default_factory=list)
+    checks: Checks = field(default_factory=Checks)
     report: Path | None = None
 
 
@@ -53,13 +55,16 @@ def plan_study(inputs: Inputs, failed: Failed) -> Plan:
     runs += [run for each in asked for run in each.refits]
     shown = [each for each in experiments if each.first_runs and (study.is_asked_for(each.name) or each.is_finished)]
     collections = list(_collections(inputs, shown))
+    checks = plan_checks(inputs, shown)
     work = _still_possible(
-        [*_model_work(planner, runs), *(shard for each in collections for shard in each.work)], failed
+        [*_model_work(planner, runs), *checks.work, *(shard for each in collections for shard in each.work)], failed
     )
-    report = plan_report(inputs, planner.evaluation_code, datasets, experiments, shown, collections, failures)
+    report = plan_report(inputs, planner.evaluation_code, datasets, experiments, shown, collections, checks, failures)
     if work or not (report.key in failed or inputs.inspector.sound(report.output)):
         work.append(replace(report, needs=[each.key for each in work]))
-    return Plan(datasets, experiments, work, runs, failures, collections=collections, report=report.folder)
+    return Plan(
+        datasets, experiments, work, runs, failures, collections=collections, checks=checks, report=report.folder
+    )
 
 
 def _prepare(

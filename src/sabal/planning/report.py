@@ -7,6 +7,7 @@ import shlex
 from sabal.config.study import MACHINE_SETTINGS, Study
 from sabal.errors import without_secrets
 from sabal.files import key_of
+from sabal.planning.checking import Checks
 from sabal.planning.datasets import PlannedDataset
 from sabal.planning.experiments import PlannedExperiment
 from sabal.planning.inputs import Inputs
@@ -24,6 +25,7 @@ def plan_report(
     experiments: list[PlannedExperiment],
     shown: list[PlannedExperiment],
     collections: list[PlannedCollection],
+    checks: Checks,
     failures: dict[str, str],
 ) -> Report:
     study, paths = inputs.study, {each.path for each in shown}
@@ -40,6 +42,8 @@ def plan_report(
         collections=[
             ListedCollection(each.name, _run(each.run, True) if each.run else None, each.shards) for each in collections
         ],
+        externals=checks.externals,
+        look_alikes=checks.look_alikes,
         failures=[f"{name}: {cause}" for name, cause in failures.items()],
         left_as_is=[each.path for each in experiments if each.path not in paths],
     )

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from statistics import median_low
@@ -17,7 +18,7 @@ from sabal.planning.datasets import PackedDataset
 from sabal.planning.inputs import Inputs
 from sabal.planning.meaning import meaning_of
 from sabal.planning.networks import PlannedNetwork, plan_network
-from sabal.records.finish import Finishing
+from sabal.records.finish import Aim, Finishing
 from sabal.records.folders import CODE, RUNS, RunFolder, evaluation_basis, finish_basis
 from sabal.records.runs import Fold, Identity, RunRecord
 from sabal.records.storage import read_record
@@ -49,6 +50,7 @@ class PlannedRun:
     finished_sha256: str | None
     is_evaluated: bool
     members: list["PlannedRun"] = field(default_factory=list)  # of a blend, which is not itself trained
+    folds: list["PlannedRun"] = field(default_factory=list)  # that it follows
 
     @property
     def finish_key(self) -> str:
@@ -100,7 +102,7 @@ class RunPlanner:
         settings = settings.model_copy(update={role: code.reference for role, code in own.items()})
         return PlannedTrial(trial, data, settings, own, plan_network(self._inputs, settings, own, data.facts))
 
-    def runs(self, of: PlannedTrial, seeds: list[int]) -> list[PlannedRun]:
+    def runs(self, of: PlannedTrial, seeds: list[int], after: Sequence[PlannedRun] = ()) -> list[PlannedRun]:
         """None while its network is not known."""
         if (network := of.network.record) is None:
             return []
@@ -113,7 +115,7 @@ class RunPlanner:
         data, pins = of.data.record.training_key, code.pins(settings)
         return [
             self._stored(
-                of, Identity(settings, seed, fold, data, meanings, pins, network.library, network.weights_sha256)
+                of, Identity(settings, seed, fold, data, meanings, pins, network.library, network.weights_sha256), after
             )
             for fold in folds
             for seed in seeds
@@ -150,7 +152,7 @@ class RunPlanner:
                 records = [read_record(RunRecord, run.trained_in.record) for run in own]
                 best = median_low(each.epochs[(each.best_epoch or 0) - 1].epoch for each in records)
                 entry = entry.model_copy(update={"epochs": best})
-            runs += self.runs(self.trial(replace(own[0].trial, entry=entry), own[0].of.data), [seed])
+            runs += self.runs(self.trial(replace(own[0].trial, entry=entry), own[0].of.data), [seed], own)
         return runs
 
     def train(self, run: PlannedRun) -> Train:
@@ -186,6 +188,7 @@ class RunPlanner:
             needs=[run.key],
             run=run.folder.path,
             sources=sources,
+            folds=[each.trained_in.path for each in run.folds],
             data=run.of.data.folder.path,
             finishing=run.finishing,
             code=self._finish_code,
@@ -208,18 +211,21 @@ class RunPlanner:
     def _finishing(self, trial: Trial) -> Finishing:
         if trial.entry.folds or trial.is_candidate:
             return Finishing(is_final=False)
-        return Finishing()
+        if not (given := self._inputs.study.config.experiments[trial.experiment].threshold):
+            return Finishing()
+        measure = "recall" if given.recall else "precision"
+        return Finishing(aim=Aim(given.label, measure, getattr(given, measure)))
 
-    def _stored(self, of: PlannedTrial, identity: Identity) -> PlannedRun:
-        key, finishing = key_of(identity), self._finishing(of.trial)
+    def _stored(self, of: PlannedTrial, identity: Identity, folds: Sequence[PlannedRun]) -> PlannedRun:
+        key, finishing = key_of(identity), replace(self._finishing(of.trial), folds=[run.key for run in folds])
         folder = _folder(key, of, finishing)
         alike = [folder, *(other for other in self._folders[key] if other != folder)]
         for source in alike:
             if seal := self._inputs.inspector.sound(source.training_seal):
-                after = self._after_training(folder, [seal.sha256])
-                return PlannedRun(of, identity, key, finishing, folder, source, seal.sha256, *after)
+                after = self._after_training(folder, [seal.sha256, *(run.model_sha256 or "" for run in folds)])
+                return PlannedRun(of, identity, key, finishing, folder, source, seal.sha256, *after, folds=list(folds))
         begun = self._to_train.setdefault(key, next((other for other in alike if other.saved_checkpoints()), folder))
-        return PlannedRun(of, identity, key, finishing, folder, begun, None, None, False)
+        return PlannedRun(of, identity, key, finishing, folder, begun, None, None, False, folds=list(folds))
 
     def _after_training(self, folder: RunFolder, trained: list[str]) -> tuple[str | None, bool]:
         """The hash of the finished model, and whether it has been evaluated."""

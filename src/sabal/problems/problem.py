@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sabal.records.evaluations import Calibration, Ranking, Scores
+from sabal.records.finish import Finish
 from sabal.statistics.jackknife import Estimate
 from sabal.statistics.suspects import Opinions
 
@@ -22,8 +23,9 @@ class Answers(NamedTuple):
 
 
 class Problem(ABC):
-    def __init__(self, classes: Sequence[str]) -> None:
-        self.classes = list(classes)
+    def __init__(self, classes: Sequence[str], finish: Finish | None = None) -> None:
+        """A model's `finish` decides how its outputs become answers."""
+        self.classes, self.finish = list(classes), finish or Finish()
 
     # Reading and splitting
 

@@ -36,7 +36,12 @@ class SingleLabel(Problem):
         return targets
 
     def answers(self, outputs: Outputs) -> Answers:
-        return Answers(outputs.argmax(1), outputs.max(1))
+        ranked = outputs
+        if threshold := self.finish.threshold:
+            label, ranked = self.classes.index(threshold.aim.label), outputs.copy()
+            ranked[:, label] = np.where(outputs[:, label] >= threshold.cut, np.inf, -np.inf)
+        predicted = ranked.argmax(1)
+        return Answers(predicted, outputs[np.arange(len(outputs)), predicted])
 
     def in_words(self, targets: Targets) -> list[str]:
         return [self.classes[target] for target in targets.tolist()]

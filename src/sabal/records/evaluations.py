@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
 
+from sabal.errors import some
+from sabal.records.finish import Finish
 from sabal.records.runs import Allocation
 
 ByClass = list[float | None]
@@ -88,9 +90,39 @@ class Evaluation:
     mistakes: list[Mistake] = field(default_factory=list)
     layers: list[Layer] = field(default_factory=list)
     examples: list[list[float]] = field(default_factory=list)  # probabilities for `Dataset.examples`
+    finish: Finish = field(default_factory=Finish)
+    unfamiliar: int | None = None  # test images
 
     def on(self, split: str) -> Scores | None:
         return self.val if split == "val" else self.test
+
+
+@dataclass(frozen=True)
+class OtherEvaluation:
+    """One model on labelled images from elsewhere."""
+
+    scores: Scores
+    without_seen: Scores | None
+    seen: list[str]  # the files that it was trained or validated on
+    missing_classes: list[str]
+    new_classes: dict[str, int]  # with their images, which are not scored
+    unfamiliar: int | None
+    notes: list[str]
+
+    def warnings(self) -> list[str]:
+        lines = []
+        if self.seen:
+            rest = f" Without them, its accuracy is {self.without_seen.accuracy:.2%}." if self.without_seen else ""
+            lines.append(
+                f"The model was trained or validated on {len(self.seen):,} of these images, which flatters its scores: "
+                f"{some(self.seen)}.{rest}"
+            )
+        if self.new_classes:
+            counts = some(f"{name} ({count:,})" for name, count in self.new_classes.items())
+            lines.append(f"Classes that are new to the model were left out: {counts}.")
+        if self.missing_classes:
+            lines.append(f"Some of the model's classes are missing here: {some(self.missing_classes)}.")
+        return lines + self.notes
 
 
 def merit(evaluations: Sequence[Evaluation], measure: str) -> tuple[float, float]:

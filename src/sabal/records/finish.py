@@ -1,6 +1,6 @@
 """What is fitted on held-out images after training, and kept in the model file."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
@@ -12,10 +12,27 @@ class Affine:
 
 
 @dataclass(frozen=True)
-class Finish:
-    """Empty for a model whose recipe held nothing out."""
+class Aim:
+    """A recall or a precision that is wanted for one class."""
 
+    label: str
+    measure: str
+    share: float
+
+
+@dataclass(frozen=True)
+class Threshold:
+    aim: Aim
+    cut: float  # the class is the answer wherever its probability is this or more, and nowhere else
+
+
+@dataclass(frozen=True)
+class Finish:
+    held_out: int = 0  # the images that it was fitted on
     calibration: Affine | None = None
+    threshold: Threshold | None = None
+    unfamiliar_beyond: float | None = None  # a distance from the training images
+    notes: list[str] = field(default_factory=list)  # on what the model cannot tell, and why
 
 
 @dataclass(frozen=True)
@@ -24,3 +41,5 @@ class Finishing:
 
     is_final: bool = True  # a fold, or a network that a blend is chosen from, is left as it was trained
     select_by: str | None = None  # for a blend; None is the loss after calibration
+    aim: Aim | None = None
+    folds: list[str] = field(default_factory=list)  # the keys of the runs whose held-out images stand in for its own

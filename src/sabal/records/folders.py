@@ -72,6 +72,15 @@ class RunFolder:
         return self.path / "evaluation.seal"
 
     @property
+    def sketches(self) -> Path:
+        """A probe's features of the training images, folded, which spare the search for look-alikes a pass."""
+        return self.path / "sketches.safetensors"
+
+    @property
+    def look_alikes(self) -> Path:
+        return self.path / "look-alikes.npz"
+
+    @property
     def predictions(self) -> Path:
         return self.path / "predictions.csv"
 

@@ -36,6 +36,23 @@ class ListedCollection:
 
 
 @dataclass(frozen=True)
+class ListedExternal:
+    dataset: str
+    name: str
+    experiment: str
+    seed: int
+    run: Path
+    record: Path
+
+
+@dataclass(frozen=True)
+class ListedLookAlikes:
+    experiment: str
+    network: str
+    file: Path
+
+
+@dataclass(frozen=True)
 class ReportPlan:
     config: str
     command: str
@@ -47,5 +64,7 @@ class ReportPlan:
     datasets: dict[str, Path]
     experiments: list[ListedExperiment]
     collections: list[ListedCollection]
+    externals: list[ListedExternal]
+    look_alikes: dict[str, ListedLookAlikes]  # by dataset
     failures: list[str]  # of datasets and networks; those of runs are in their folders
     left_as_is: list[str]  # as dataset/experiment, those that could not be planned or were not asked for

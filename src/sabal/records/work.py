@@ -107,6 +107,7 @@ class FinishRun(Work):
     run: Path
     sources: list[Source]
     data: Path
+    folds: list[Path] = field(default_factory=list)  # where those of `finishing` were trained
     finishing: Finishing
     code: str
 
@@ -115,10 +116,31 @@ class FinishRun(Work):
 class Evaluate(Work):
     stage = "evaluate"
     run: Path
-    on_test: bool = True
+    on_test: bool
     data: Path
     code: str
     is_trial: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class FindLookAlikes(Work):
+    stage = "evaluate"
+    run: Path
+    trained_in: Path
+    data: Path
+    code: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScoreExternal(Work):
+    stage = "evaluate"
+    run: Path
+    packing: Packing
+    source: Path
+    download_seal: Path | None
+    source_state: str
+    scratch: Path
+    record: Path
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -139,6 +161,7 @@ class Report(Work):
 
 
 Download = DownloadBuiltIn | DownloadArchive | PrepareNetwork
+AfterTraining = FinishRun | Evaluate | FindLookAlikes | ScoreExternal
 Kind = TypeVar("Kind")
 
 

@@ -4,7 +4,6 @@ from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
@@ -69,11 +68,7 @@ class Audit:
         }
 
     def accuracy_without_leaks(self, experiment: Experiment) -> float | None:
-        chosen = ~self.leaked["test"]
-        labels = self.data.labels[self.data.rows(TEST)]
-        answers = (self.data.problem.answers(run.probabilities("test")[1]) for run in experiment.runs)
-        hits = ((predicted == labels)[chosen] for predicted, _ in answers)
-        return fmean(each.mean() for each in hits) if chosen.any() else None
+        return experiment.accuracy_on(self.data, ~self.leaked["test"])
 
     @cached_property
     def extremes(self) -> list[tuple[str, int]]:

@@ -52,8 +52,8 @@ class Details:
 
     def cell_images(self) -> list[tuple[str, int, float]]:
         """A cell of the matrix, a row and its confidence, in the order in which they deserve a picture."""
-        rows, probabilities = self._answers
-        shown, (predicted, confidence) = set(self.matrix_classes), self.data.problem.answers(probabilities)
+        rows, shown = self._answers[0], set(self.matrix_classes)
+        predicted, confidence = self.run.answers(self.data)
         order = np.argsort(-confidence, kind="stable")
         cells: dict[tuple[int, int], list[tuple[str, int, float]]] = defaultdict(list)
         for at, label, answer in zip(order, self.data.labels[rows[order]], predicted[order], strict=True):

@@ -16,6 +16,7 @@ from sabal.errors import some
 from sabal.files import FORMULA
 from sabal.report import figures, pictures, words
 from sabal.report.audit import Audit, suspects_file
+from sabal.report.checks import Checks, look_alikes_file
 from sabal.report.details import Details
 from sabal.report.labelled import Labelled
 from sabal.report.methods import network_in_words
@@ -28,7 +29,7 @@ _MOST_IN_DETAIL = 20
 _PAIRS_IN_ALL = 36  # of each kind; the audits' other pictures are counted by this too
 
 
-def render(results: Results, datasets: list[tuple[Standings, Audit]], labelled: list[Labelled]) -> str:
+def render(results: Results, datasets: list[tuple[Standings, Audit, Checks]], labelled: list[Labelled]) -> str:
     environment = Environment(
         loader=FileSystemLoader(_PAGE), autoescape=True, undefined=StrictUndefined, lstrip_blocks=True
     )
@@ -45,14 +46,23 @@ def render(results: Results, datasets: list[tuple[Standings, Audit]], labelled: 
     )
     environment.filters |= {
         each.__name__: each
-        for each in (*filters, some, as_typed, describe, shlex.quote, suspects_file, channels_in_words)
+        for each in (
+            *filters,
+            some,
+            as_typed,
+            describe,
+            shlex.quote,
+            suspects_file,
+            look_alikes_file,
+            channels_in_words,
+        )
     }
     environment.filters |= {"count": "{:,}".format, "in_words": MEASURES.get}
     environment.globals |= {"figures": figures, "pictures": pictures, "Details": Details, "SPLITS": SPLITS}
     environment.globals |= {"MEASURES": MEASURES, "OVERALL": OVERALL, "SMALLEST_SIDE": SMALLEST_SIDE}
 
     # Every dataset's best model, then every dataset's second, and so on.
-    by_rank = zip_longest(*(standings.ranked for standings, _ in datasets))
+    by_rank = zip_longest(*(standings.ranked for standings, *_ in datasets))
     in_detail = [each for rank in by_rank for each in rank if each][:_MOST_IN_DETAIL]
     script = (_PAGE / "script.js").read_text("utf-8")
     return environment.get_template("report.html").render(

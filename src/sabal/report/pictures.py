@@ -5,11 +5,10 @@ import io
 from collections import defaultdict
 from typing import Any
 
-import matplotlib as mpl
 import numpy as np
 from PIL import Image
 
-from sabal.data.images.showing import for_the_eye
+from sabal.data.images import showing
 from sabal.data.packed import TRAIN, Dataset
 
 _LONGEST_SIDE = 160
@@ -26,10 +25,7 @@ def thumbnail(data: Dataset, row: int) -> str:
 
 
 def with_heat(data: Dataset, row: int, heat: list[list[float]]) -> str:
-    image = _small(data, row).convert("L").convert("RGB")
-    levels = Image.fromarray(np.array(heat, np.float32)).resize(image.size, Image.Resampling.BICUBIC)
-    colours = mpl.colormaps["inferno"](np.asarray(levels).clip(0, 1), bytes=True)
-    return _encoded(Image.blend(image, Image.fromarray(colours[..., :3]), 0.6))
+    return _encoded(showing.with_heat(_small(data, row), heat))
 
 
 def spread(items: list[Any], count: int) -> list[Any]:
@@ -71,7 +67,7 @@ class Album:
 
 
 def _small(data: Dataset, row: int) -> Image.Image:
-    image = Image.fromarray(np.ascontiguousarray(for_the_eye(data.images[row])))
+    image = showing.for_the_eye(data.images[row])
     image.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
     return image
 

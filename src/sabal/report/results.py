@@ -9,7 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sabal.config.recipes import AUTO
+from sabal.data.packed import TEST, Dataset
 from sabal.errors import some
+from sabal.problems.kinds import problem_for
+from sabal.problems.problem import Answers
 from sabal.records.evaluations import Evaluation, Scores, merit
 from sabal.records.folders import RunFolder, evaluation_basis
 from sabal.records.reports import ListedExperiment, ListedRun, ReportPlan
@@ -57,6 +60,11 @@ class Run:
         with np.load(self.folder.probabilities) as arrays:
             return arrays[f"{split}_rows"], arrays[split]
 
+    def answers(self, data: Dataset) -> Answers:
+        """For the test images, with any threshold."""
+        problem = problem_for(data.record.task, data.classes, self.evaluation.finish)
+        return problem.answers(self.probabilities("test")[1])
+
 
 @dataclass(frozen=True, eq=False)
 class Runs:
@@ -82,6 +90,12 @@ class Runs:
         """The test set's sampling error. Seeds share one test set, so more of them do not narrow it."""
         ends = zip(*(getattr(run.test.intervals, name) for run in self.runs), strict=True)
         return [fmean(end) for end in ends]
+
+    def accuracy_on(self, data: Dataset, chosen: NDArray[np.bool_]) -> float | None:
+        """Of some of the test images."""
+        labels = data.labels[data.rows(TEST)]
+        hits = ((run.answers(data).predicted == labels)[chosen] for run in self.runs)
+        return fmean(each.mean() for each in hits) if chosen.any() else None
 
     def merit(self, measure: str) -> tuple[float, float]:
         return merit([run.evaluation for run in self.runs], measure)

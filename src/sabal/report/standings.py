@@ -97,5 +97,4 @@ class Standings:
         return self.data.problem.estimate(measure, self.data.labels[rows], predicted, self.data.units[rows])
 
     def _estimates(self, experiment: Experiment) -> list[Estimate]:
-        answers = (self.data.problem.answers(run.probabilities("test")[1]) for run in experiment.runs)
-        return [self._estimate(self.measure, predicted) for predicted, _ in answers]
+        return [self._estimate(self.measure, run.answers(self.data).predicted) for run in experiment.runs]

@@ -5,6 +5,7 @@ from typing import Any
 
 from sabal.config.measures import MEASURES, describe, duration
 from sabal.files import write_csv
+from sabal.report.checks import Checks
 from sabal.report.results import Results, Run
 from sabal.report.standings import Standings
 from sabal.report.words import as_score, choice_of, percent
@@ -63,3 +64,22 @@ def terminal_choices(standings: Standings) -> list[str]:
     if best := standings.recommended:
         lines.append(f"Recommended, by validation {MEASURES[standings.select_by]}: results/models/{best.path}")
     return lines
+
+
+def terminal_checks(checks: Checks) -> list[str]:
+    lines = []
+    for experiment in checks.standings.experiments:
+        finish, test = experiment.first.evaluation.finish, experiment.first.test
+        if threshold := finish.threshold:
+            aim, label = threshold.aim, checks.standings.data.classes.index(threshold.aim.label)
+            low, high = map(percent, getattr(test.intervals, aim.measure)[label])
+            lines.append(
+                f'{experiment.path} answers "{aim.label}" from a probability of {threshold.cut:.3g}; its test '
+                f"{aim.measure} was {percent(getattr(test, aim.measure)[label])} ({low} to {high})"
+            )
+        lines += [f"{experiment.path}: {note}" for note in finish.notes if finish.held_out and "threshold" in note]
+    name = checks.standings.name
+    return lines + [
+        f"{name}/{each.experiment} on {each.name}: accuracy {percent(each.mean('accuracy'))}"
+        for each in checks.externals
+    ]

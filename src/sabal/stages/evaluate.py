@@ -16,7 +16,8 @@ from sabal.models.file import load_model
 from sabal.models.heat_maps import heat_map
 from sabal.models.inference import Inference
 from sabal.models.layer_list import list_layers
-from sabal.problems.problem import Outputs
+from sabal.problems.kinds import problem_for
+from sabal.problems.problem import Outputs, Problem
 from sabal.progress import log
 from sabal.records.evaluations import Evaluation, Mistake, Scores
 from sabal.records.folders import RunFolder, evaluation_basis
@@ -33,6 +34,7 @@ class _Scored:
     rows: Rows
     outputs: Outputs
     scores: Scores
+    distances: Outputs
 
 
 def evaluate(work: Evaluate, allotment: Allotment) -> None:
@@ -45,9 +47,10 @@ def evaluate(work: Evaluate, allotment: Allotment) -> None:
     classifier = load_model(run.model, trust_code=True)
     inference = Inference.on(claim_hardware(allotment.device), classifier, allotment.threads)
     inference.engine.activate()
+    problem = problem_for(data.record.task, data.classes, classifier.finish)
 
-    val = _score(inference, data, VAL) if identity.settings.holdout else None
-    test = _score(inference, data, TEST) if work.on_test else None
+    val = _score(inference, problem, data, VAL) if identity.settings.holdout else None
+    test = _score(inference, problem, data, TEST) if work.on_test else None
     seconds = time.perf_counter() - started
     evaluation = Evaluation(
         val=val.scores if val else None,
@@ -57,11 +60,12 @@ def evaluate(work: Evaluate, allotment: Allotment) -> None:
         scoring_seconds=seconds,
         views=max(member.spec.view_count for member in classifier.members),
         parameters=sum(parameter.numel() for parameter in classifier.parameters()),
+        finish=classifier.finish,
     )
     files = [run.evaluation, run.probabilities]
     if test:
-        evaluation = _with_details(evaluation, inference, data, test)
-        _write_predictions(run.predictions, data, test)
+        evaluation = _with_details(evaluation, inference, problem, data, test)
+        _write_predictions(run.predictions, problem, data, test)
         files.append(run.predictions)
     _write_probabilities(run.probabilities, {"val": val, "test": test})
     allocation = replace(evaluation.allocation, seconds=time.perf_counter() - started)
@@ -73,16 +77,18 @@ def evaluate(work: Evaluate, allotment: Allotment) -> None:
         log.info(f"{work.name}: test accuracy {test.scores.accuracy:.2%}")
 
 
-def _score(inference: Inference, data: Dataset, split: int) -> _Scored:
+def _score(inference: Inference, problem: Problem, data: Dataset, split: int) -> _Scored:
     rows = data.rows(split)
-    outputs, of_one_view = inference.outputs(data.images, rows)
+    outputs, of_one_view, distances = inference.outputs(data.images, rows)
     if not np.isfinite(outputs).all():
         raise SabalError("the model's outputs are not finite; try an lr ten times smaller")
-    return _Scored(rows, outputs, data.problem.score(data.labels[rows], outputs, data.units[rows], of_one_view))
+    return _Scored(rows, outputs, problem.score(data.labels[rows], outputs, data.units[rows], of_one_view), distances)
 
 
-def _with_details(evaluation: Evaluation, inference: Inference, data: Dataset, test: _Scored) -> Evaluation:
-    problem, labels = data.problem, data.labels[test.rows]
+def _with_details(
+    evaluation: Evaluation, inference: Inference, problem: Problem, data: Dataset, test: _Scored
+) -> Evaluation:
+    labels, limit = data.labels[test.rows], evaluation.finish.unfamiliar_beyond
     predicted = problem.answers(test.outputs).predicted
     mistakes = [
         Mistake(int(row), heat_map(inference, data.images[row], predicted[at], labels[at]).tolist())
@@ -94,13 +100,14 @@ def _with_details(evaluation: Evaluation, inference: Inference, data: Dataset, t
         ranking=problem.ranking(labels, test.outputs),
         calibration=problem.calibration(labels, test.outputs),
         mistakes=mistakes,
+        unfamiliar=None if limit is None else int(np.sum(test.distances > limit)),
         layers=list_layers(inference.model.members[0]),
         examples=inference.probabilities(data.images, data.examples()).tolist(),
     )
 
 
-def _write_predictions(file: Path, data: Dataset, test: _Scored) -> None:
-    files, (predicted, confidence) = data.files(), data.problem.answers(test.outputs)
+def _write_predictions(file: Path, problem: Problem, data: Dataset, test: _Scored) -> None:
+    files, (predicted, confidence) = data.files(), problem.answers(test.outputs)
     columns = (
         [files[row] for row in test.rows.tolist()],
         data.problem.in_words(data.labels[test.rows]),

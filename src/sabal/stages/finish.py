@@ -7,31 +7,38 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sabal.data.packed import VAL, Dataset
+from sabal.config.cost import operations_per_image
+from sabal.config.settings import Settings
+from sabal.data.folds import with_fold
+from sabal.data.packed import TRAIN, VAL, Dataset
 from sabal.engine.hardware import claim_hardware
-from sabal.errors import Purged, SabalError
+from sabal.errors import Purged
 from sabal.files import write_bytes, write_json
 from sabal.models.blending import best_blend
+from sabal.models.familiarity import MOST_EXAMPLES, MOST_FINGERPRINTS, short_fingerprints
 from sabal.models.file import load_model, serialise
+from sabal.models.held_out import fitted, held_out, learn_the_familiar
 from sabal.models.inference import Inference
 from sabal.models.model import Model
 from sabal.problems.objectives import objective_for
-from sabal.records.finish import Finish
 from sabal.records.folders import RunFolder, finish_basis
 from sabal.records.runs import Member, RunRecord
 from sabal.records.seals import sound, write_seal
 from sabal.records.storage import read_record
 from sabal.records.work import Allotment, FinishRun
 
+_OPERATIONS_FOR_EXAMPLES, _FEWEST_EXAMPLES = 2e12, 300  # of the familiar, so that a large network keeps fewer
+
 
 def finish(work: FinishRun, allotment: Allotment) -> None:
     run, sources = RunFolder(work.run), [RunFolder(source.trained_in) for source in work.sources]
     run.finish_seal.unlink(missing_ok=True)
-    trained = [seal.sha256 for source in sources if (seal := sound(source.training_seal))]
-    if len(trained) < len(sources):
-        if len(sources) > 1:
-            raise Purged("one of its networks is missing or damaged, perhaps after a purge")
+    needed = [*sources, *map(RunFolder, work.folds)]
+    trained = [seal.sha256 for each in needed if (seal := sound(each.training_seal))]
+    if len(sources) == 1 and not sound(sources[0].training_seal):
         return  # a run whose training failed has an error of its own
+    if len(trained) < len(needed):
+        raise Purged("a network that it is made from is missing or damaged, perhaps after a purge")
     data = Dataset.open(work.data)
     if len(sources) > 1:
         model, record = _blended(work, data)
@@ -39,11 +46,9 @@ def finish(work: FinishRun, allotment: Allotment) -> None:
         model, record = None, read_record(RunRecord, sources[0].record)
         _adopt(sources[0], run)
 
-    if work.finishing.is_final and record.identity.settings.holdout:
+    if work.finishing.is_final:
         model = model or load_model(sources[0].trained, trust_code=True)
-        inference = Inference.on(claim_hardware(allotment.device), model, allotment.threads)
-        inference.engine.activate()
-        model.finish = _fitted(inference, data)
+        _fit(model, record.identity.settings, data, work, allotment)
     content = serialise(model) if model else sources[0].trained.read_bytes()
     run.make_way_for(run.model, content)
     write_bytes(run.model, content)
@@ -93,10 +98,24 @@ def _blended(work: FinishRun, data: Dataset) -> tuple[Model, RunRecord]:
     )
 
 
-def _fitted(inference: Inference, data: Dataset) -> Finish:
-    rows = data.rows(VAL)
-    outputs = inference.probabilities(data.images, rows)
-    if not np.isfinite(outputs).all():
-        raise SabalError("the model's outputs are not finite; try an lr ten times smaller")
-    fit = inference.model.objective.calibration(torch.from_numpy(outputs), torch.from_numpy(data.labels[rows]))
-    return Finish(fit.affine)
+def _fit(model: Model, settings: Settings, data: Dataset, work: FinishRun, allotment: Allotment) -> None:
+    """After folds a model has no images held out, so the folds' models answer for it."""
+    hardware = claim_hardware(allotment.device)
+    affordable = _OPERATIONS_FOR_EXAMPLES / operations_per_image(settings, data.record.shape)
+    examples = int(np.clip(affordable, _FEWEST_EXAMPLES, MOST_EXAMPLES))
+
+    def ready(each: Model) -> Inference:
+        inference = Inference.on(hardware, each, allotment.threads)
+        inference.engine.activate()
+        return inference
+
+    parts = [held_out(ready(model), data, examples)] if settings.holdout else []
+    for folder in map(RunFolder, work.folds):
+        fold = read_record(RunRecord, folder.record).identity.fold
+        assert fold, "the planner lists only folds"
+        parts.append(held_out(ready(load_model(folder.trained, trust_code=True)), with_fold(data, fold), examples))
+    if work.folds:
+        learn_the_familiar(ready(model), data, data.rows(TRAIN, VAL), examples)
+    model.finish = fitted(parts, data, work.finishing.aim)
+    prints = np.unique(short_fingerprints(data.images[row] for row in data.rows(TRAIN, VAL)))
+    model.seen = torch.from_numpy(prints[:MOST_FINGERPRINTS])

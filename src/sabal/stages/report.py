@@ -7,11 +7,12 @@ from sabal.records.outcome import Outcome
 from sabal.records.seals import write_seal
 from sabal.records.work import Allotment, Report
 from sabal.report.audit import Audit, suspects_file
+from sabal.report.checks import Checks, look_alikes_file
 from sabal.report.html import render
 from sabal.report.labelled import join_shards, table_of
 from sabal.report.results import Results
 from sabal.report.standings import Standings
-from sabal.report.summary import terminal_choices, terminal_table, write_summary
+from sabal.report.summary import terminal_checks, terminal_choices, terminal_table, write_summary
 
 
 def report(work: Report, allotment: Allotment) -> None:
@@ -26,14 +27,20 @@ def report(work: Report, allotment: Allotment) -> None:
         except SabalError as error:
             results.failures.append(f"predict {collection.name}: {error}")
             outdated.append(table_of(collection.name))
-    datasets, lines = [], []
+    datasets, lines, tables, used = [], [], [], []
     for name, place in plan.datasets.items():
         own = [each for each in results.experiments if each.dataset == name]
         standings = Standings(name, Dataset.open(place), own, plan.select_by, plan.baseline)
         audit = Audit(standings.data, standings.ranked)
         audit.write_suspects(folder / suspects_file(name))
-        datasets.append((standings, audit))
-        lines += terminal_choices(standings)
+        checks = Checks(standings, plan)
+        if checks.look_alikes:
+            checks.write_look_alikes(folder / look_alikes_file(name))
+            tables.append(look_alikes_file(name))
+        results.failures.extend(checks.failures())
+        used += checks.files()
+        datasets.append((standings, audit, checks))
+        lines += terminal_choices(standings) + terminal_checks(checks)
     write_summary(folder / "summary.csv", results)
     write_text(folder / "report.html", render(results, datasets, labelled))
     for each in labelled:
@@ -41,8 +48,14 @@ def report(work: Report, allotment: Allotment) -> None:
         lines.append(f"Predictions: results/{each.file}{unreadable}")
     outcome = Outcome(
         failures=results.failures,
-        text="\n".join([terminal_table(results, [standings for standings, _ in datasets]), "", *lines]).strip("\n"),
-        files=["report.html", "summary.csv", *map(suspects_file, plan.datasets), *(each.file for each in labelled)],
+        text="\n".join([terminal_table(results, [standings for standings, *_ in datasets]), "", *lines]).strip("\n"),
+        files=[
+            "report.html",
+            "summary.csv",
+            *map(suspects_file, plan.datasets),
+            *tables,
+            *(each.file for each in labelled),
+        ],
         models={each.path: str(each.first.folder.path) for each in results.experiments},
         left_as_is=plan.left_as_is,
         outdated=outdated,
@@ -51,4 +64,4 @@ def report(work: Report, allotment: Allotment) -> None:
     if not outcome.failures:  # a cause may pass, so a report of one is never taken from the cache
         made = [Outcome.file_in(folder), *(folder / name for name in outcome.files)]
         shards = [shard for collection in plan.collections for shard in collection.shards]
-        write_seal(work.output, [*made, *(run.folder.evaluation for run in results.runs), *shards])
+        write_seal(work.output, [*made, *(run.folder.evaluation for run in results.runs), *shards, *used])

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from sabal.data.packed import TRAIN, VAL, Dataset, Rows
@@ -118,6 +119,13 @@ class Session:
     def finished_classifier(self) -> Classifier:
         self._learner.finish()
         return self.classifier
+
+    def training_features(self) -> Iterator[NDArray[np.floating]] | None:
+        """In batches, where a frozen network's features of the training split are at hand."""
+        if not (self.settings.freeze and self.settings.holdout):
+            return None
+        places = self._learner.train
+        return (self._learner.inputs[places[start : start + 1024]] for start in range(0, len(places), 1024))
 
     def allocations(self) -> list[Allocation]:
         """Where the run has been trained and for how long: one entry, and another for each resumption."""

@@ -3,6 +3,7 @@
 from sabal.files import write_bytes, write_json
 from sabal.models.classifier import Classifier
 from sabal.models.file import serialise
+from sabal.models.look_alikes import save_sketches, sketched
 from sabal.models.model import Model
 from sabal.progress import log
 from sabal.records.folders import RunFolder
@@ -30,6 +31,10 @@ def store(work: Train, classifier: Classifier, session: Session, allocations: li
     run.evaluation_seal.unlink(missing_ok=True)  # so that no report keeps the earlier record's times
     write_json(run.record, record)
     write_bytes(run.trained, model)
-    write_seal(run.training_seal, [run.trained, run.record])
+    files = [run.trained, run.record]
+    if (features := session.training_features()) is not None:
+        save_sketches(run.sketches, *sketched(features))
+        files.append(run.sketches)
+    write_seal(run.training_seal, files)
     kept = f", keeping the weights of epoch {record.best_epoch}" if record.best_epoch else ""
     log.info(f"{work.name}: trained in {record.train_seconds:.1f} s{kept}{work.count}")

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import imagecodecs
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from sabal.data.images.planes import FIRST_FRAME, MOST_PIXELS, Planes, read_npy, require_within_limits
 
@@ -78,6 +78,16 @@ def open_image(source: Source, chooses_channels: bool) -> Opened:
     # Pillow turns a TIFF upright by itself.
     turn = None if picture.format == "TIFF" else _TO_UPRIGHT.get(picture.getexif().get(ExifTags.Base.Orientation, 1))
     return Opened(_as_planes_if_deep(picture, source), turn, FIRST_FRAME if several else "")
+
+
+def as_source(picture: Image.Image) -> Source:
+    """A picture in memory, as a file that loses nothing of it."""
+    if picture.mode in _DEEP_MODES:
+        return np.asarray(ImageOps.exif_transpose(picture))
+    if picture.mode in ("L", "RGB") and not picture.has_transparency_data:
+        return np.atleast_3d(np.asarray(ImageOps.exif_transpose(picture)))
+    ImageOps.exif_transpose(picture).save(file := io.BytesIO(), "png" if picture.has_transparency_data else "tiff")
+    return file.getvalue()
 
 
 def _planes_in(source: Source, chooses_channels: bool) -> Planes | None:

@@ -1,17 +1,27 @@
 """Packed pixels as a person sees them."""
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
+from PIL import Image
 
 from sabal.records.datasets import DatasetRecord
 
 _MOST_TINT = 2  # levels, which compression gives a grey picture that is stored in colour
 
 
-def for_the_eye(pixels: NDArray[np.uint8]) -> NDArray[np.uint8]:
-    """Height × width for one channel, and otherwise red, green and blue."""
+def for_the_eye(pixels: NDArray[np.uint8]) -> Image.Image:
     channels = pixels.shape[2]
-    return pixels[..., 0] if channels == 1 else pixels[..., [0, 1, 0] if channels == 2 else [0, 1, 2]]
+    shown = pixels[..., 0] if channels == 1 else pixels[..., [0, 1, 0] if channels == 2 else [0, 1, 2]]
+    return Image.fromarray(np.ascontiguousarray(shown))
+
+
+def with_heat(picture: Image.Image, heat: ArrayLike) -> Image.Image:
+    """`heat` is a coarse grid, from 0 to 1."""
+    import matplotlib as mpl  # half a second, which predicting need not wait for
+
+    levels = Image.fromarray(np.array(heat, np.float32)).resize(picture.size, Image.Resampling.BICUBIC)
+    colours = mpl.colormaps["inferno"](np.asarray(levels).clip(0, 1), bytes=True)
+    return Image.blend(picture.convert("L").convert("RGB"), Image.fromarray(colours[..., :3]), 0.6)
 
 
 def channels_in_words(record: DatasetRecord) -> str:

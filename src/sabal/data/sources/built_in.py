@@ -11,6 +11,7 @@ from sabal.data.duplicates.search import find_duplicates
 from sabal.data.images.decoding import Preparation, decode
 from sabal.data.packed import TEST
 from sabal.data.packing import Contents
+from sabal.data.sources.items import Item, Location
 from sabal.data.splits import fingerprint, fingerprints, split, units_of
 from sabal.errors import Purged
 from sabal.files import file_sha256, require_space
@@ -45,6 +46,17 @@ def pack_built_in(dataset: BuiltIn, folder: Path, wanted: Packing, file: Path, t
     else:
         np.save(file, images)
     return Contents(files, prints, labels, splits, units, duplicates, classes, given_splits=(TEST,))
+
+
+def test_items(dataset: BuiltIn, folder: Path, wanted: Packing, scratch: Path) -> list[Item]:
+    images, labels = read_built_in(dataset, folder)["test"]
+    np.save(file := scratch / "test.npy", images)
+    renamed, names = wanted.renaming(dataset.classes), [dataset.classes[label] for label in labels.tolist()]
+    return [
+        Item(f"test/{row}", Location(str(file), row=row), renamed[name])
+        for row, name in enumerate(names)
+        if name in renamed
+    ]
 
 
 def _save_resized(images: NDArray[np.uint8], size: list[int], file: Path) -> list[bytes]:

@@ -122,6 +122,7 @@ class Item:
     label: str
     split: int | None = None  # if the source gives it
     group: str | None = None
+    metadata: tuple[str, ...] = ()  # its cells in the columns of `by`
 
 
 @dataclass
@@ -130,6 +131,7 @@ class Findings:
 
     skipped: list[Skipped] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    metadata_names: list[str] = field(default_factory=list)
     of_duplicates: list[str] = field(default_factory=list)  # for the terminal alone, as the report's audit says more
 
 

@@ -72,7 +72,8 @@ def _open(path: Path, name: str, wanted: Labels, finder: Finder) -> LabelTable:
     table = replace(whole, rows=rows)  # so that a row of units or totals says nothing about a column
     split = split_columns(table, wanted.split, taken)
     group = [] if folded(wanted.group or "none") == "none" else [table.column("group", wanted.group or "")]
-    columns = label_columns(table, wanted.label, [image, *split, *group])
+    by = [table.column("by", each) for each in wanted.by or ()]
+    columns = label_columns(table, wanted.label, [image, *split, *group, *by])
     _refuse_line_breaks(table, columns)
     if image in columns:
         raise SabalError(f'{name}: the column "{table.header[image]}" names the images; set labels.label to another')
@@ -81,7 +82,9 @@ def _open(path: Path, name: str, wanted: Labels, finder: Finder) -> LabelTable:
     splits = [
         _first_given(cell, own_split, finder.by_folder.get(file)) for cell, file in zip(given, files, strict=True)
     ]
-    return LabelTable(table, columns, likely_group(table, [image, *columns], labels), files, labels, splits, missing)
+    return LabelTable(
+        table, columns, likely_group(table, [image, *columns, *by], labels), files, labels, splits, missing
+    )
 
 
 def _refuse_line_breaks(table: Table, columns: list[int]) -> None:

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from sabal.config.study import Packing
-from sabal.data.sources.items import NO_LABEL, NO_ROW, Files, Findings, Item, folded
+from sabal.data.sources.items import NO_LABEL, NO_ROW, Files, Findings, Item, folded, tidy
 from sabal.data.sources.label_kinds import task_of_cells, without_point_zero
 from sabal.data.sources.label_tables import LabelTable
 from sabal.errors import SabalError
@@ -28,11 +28,14 @@ def label_by_tables(files: Files, tables: list[LabelTable], wanted: Packing, fin
                 raise other.refusal(table.name)
         findings.skipped += each.missing
         group = _group_column(each, wanted.labels.group or ("none" if wanted.group_from_name else None))
+        by = [table.column("by", name) for name in wanted.labels.by or ()]
+        findings.metadata_names = [table.header[column] for column in by]
         for (number, row), file, label, split in zip(table.rows, each.files, each.labels, each.splits, strict=True):
             if not label:
                 unlabelled[file] = f"{NO_LABEL} {table.name} (row {number})"
                 continue
             item = Item(file, files.places[file], label, split)
+            item.metadata = tuple(without_point_zero(tidy(row[column])) for column in by)
             if group is not None:
                 item.group = without_point_zero(folded(row[group]))
                 if not item.group:

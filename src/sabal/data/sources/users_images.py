@@ -83,6 +83,7 @@ def pack_own(
         given_splits=tuple(sorted({item.split for item in items if item.split})),
         findings=replace(findings, skipped=findings.skipped + unreadable),
         sides=sides,
+        metadata={name: [item.metadata[at] for item in items] for at, name in enumerate(findings.metadata_names)},
     )
 
 

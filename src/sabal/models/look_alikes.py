@@ -1,0 +1,58 @@
+"""For each test image, the training image that a network finds most like it."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+import safetensors.torch
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from sabal.files import write_bytes
+from sabal.models.familiarity import Sketch
+
+_FOLDED, _WHITENED = 512, 128
+_FOR_STATISTICS = 4096
+_TESTS_AT_ONCE, _TRAINING_AT_ONCE = 256, 4096  # a block of similarities stays near the processor's cache
+
+
+def sketched(batches: Iterable[NDArray[np.floating]], sketch: Sketch | None = None) -> tuple[Sketch, Tensor]:
+    """Without a sketch, one is fitted to the first images."""
+    remaining, first = map(torch.tensor, batches), list[Tensor]()
+    if sketch is None:
+        while sum(map(len, first)) < _FOR_STATISTICS and (batch := next(remaining, None)) is not None:
+            first.append(batch)
+        sketch = Sketch.fit(torch.cat(first), _FOLDED)
+    return sketch, torch.cat([sketch(batch) for part in (first, remaining) for batch in part])
+
+
+def save_sketches(file: Path, sketch: Sketch, sketches: Tensor) -> None:
+    write_bytes(file, safetensors.torch.save(sketch.state_dict() | {"sketches": sketches.half()}))
+
+
+def load_sketches(file: Path) -> tuple[Sketch, Tensor]:
+    tensors = safetensors.torch.load_file(file)
+    return Sketch(tensors["centre"], tensors["scale"], _FOLDED), tensors["sketches"].float()
+
+
+def nearest(tests: Tensor, training: Tensor) -> tuple[Tensor, Tensor]:
+    """Positions in `training`, and cosines after whitening.
+
+    A few directions, which tell the classes apart, would otherwise drown those that tell one object from another.
+    """
+    centre = training.mean(0)
+    variances, directions = torch.linalg.eigh((training.T @ training / len(training) - centre.outer(centre)).double())
+    variances = variances[-_WHITENED:].clamp(min=0)
+    whitening = (directions[:, -_WHITENED:] / (variances + 0.01 * variances.mean() + 1e-12).sqrt()).float()
+    tests, training = (nn.functional.normalize((each - centre) @ whitening) for each in (tests, training))
+    blocks, positions = training.split(_TRAINING_AT_ONCE), []
+    for some in tests.split(_TESTS_AT_ONCE):
+        # Finding a maximum is several times as quick as finding its place, so that is done only in the best block.
+        best = torch.stack([(some @ block.T).amax(1) for block in blocks]).argmax(0)
+        places = torch.empty_like(best)
+        for number in best.unique().tolist():
+            places[best == number] = (some[best == number] @ blocks[number].T).argmax(1) + number * _TRAINING_AT_ONCE
+        positions.append(places)
+    found = torch.cat(positions)
+    return found, (tests * training[found]).sum(1)

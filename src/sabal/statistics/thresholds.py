@@ -1,0 +1,46 @@
+"""Cuts that keep a promise on new images, from the probabilities of held-out ones.
+
+A cut that just meets its aim on those images would miss it on new ones half the time. These leave a margin.
+"""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+ASSURANCE = 0.9  # how often the promise holds
+FALSE_ALARMS = 0.02
+FEWEST_FOR_UNFAMILIAR = 20  # with these, the farthest is exceeded by one new image in 21
+
+
+def fewest_needed(share: float) -> int:
+    """For even a faultless record to give the assurance."""
+    return math.ceil(math.log(1 - ASSURANCE) / math.log(share))
+
+
+def for_recall(of_class: NDArray[np.float32], recall: float) -> float | None:
+    """The highest cut that the order statistics allow (Wilks, 1941), given the class's own images."""
+    from scipy.special import bdtr
+
+    missed = np.arange(len(of_class))
+    allowed = missed[bdtr(missed, len(of_class), 1 - recall) <= 1 - ASSURANCE]
+    return float(np.sort(of_class)[allowed[-1]]) if len(allowed) else None
+
+
+def for_precision(probabilities: NDArray[np.float32], is_of_class: NDArray[np.bool_], precision: float) -> float | None:
+    """Lowers the cut image by image, and stops before the first that fails a binomial test."""
+    from scipy.special import bdtr
+
+    order = np.lexsort((is_of_class, -probabilities))
+    ordered, counts = probabilities[order], np.arange(1, len(order) + 1)
+    passes = bdtr(np.cumsum(~is_of_class[order]), counts, 1 - precision) <= 1 - ASSURANCE
+    can_be_cut = (counts >= fewest_needed(precision)) & np.append(ordered[1:] < ordered[:-1], True)
+    passed = ordered[can_be_cut][np.logical_and.accumulate(passes[can_be_cut])]
+    return float(passed[-1]) if len(passed) else None
+
+
+def for_unfamiliar(distances: NDArray[np.float32]) -> float | None:
+    """That which a new image of the same kind exceeds about twice in a hundred."""
+    if len(distances) < FEWEST_FOR_UNFAMILIAR:
+        return None
+    return float(np.sort(distances)[-max(1, math.floor(FALSE_ALARMS * (len(distances) + 1)))])
