@@ -111,7 +111,7 @@ def test_threshold_for_recall_keeps_its_promise_nine_times_in_ten(count):
     random = np.random.default_rng(count)
     recalls = np.array([1 - thresholds.for_recall(random.random(count), 0.95) for _ in range(2000)])
     assert 0.885 < np.mean(recalls >= 0.95) < 0.975
-    assert thresholds.for_recall(random.random(44), 0.95) is None and thresholds.fewest_needed(0.95) == 45
+    assert thresholds.for_recall(random.random(44), 0.95) is None and thresholds.fewest_needed("recall", 0.95) == 45
 
 
 def test_threshold_for_precision_keeps_its_promise_nine_times_in_ten():
@@ -256,9 +256,7 @@ def test_search_in_blocks_finds_each_planted_neighbour(monkeypatch):
 
 def test_object_photographed_again_leads_the_look_alikes(tmp_path):
     images = photographs(260)
-    images[-2:] = np.roll(images[:2] * 0.8 + np.random.default_rng(0).normal(20, 12, images[:2].shape), 1, 2).clip(
-        0, 255
-    )
+    images[-2:] = (images[:2] * 0.8 + np.random.default_rng(0).normal(20, 12, images[:2].shape)).clip(0, 255)
     write(
         tmp_path / "photos",
         {f"{'train' if n < 220 else 'test'}/{n % 2}/{n}.png": encoded(images[n]) for n in range(260)},

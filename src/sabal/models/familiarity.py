@@ -12,6 +12,7 @@ from sabal.data.splits import fingerprint
 from sabal.models.networks.layers import Flatten
 
 MOST_EXAMPLES, WIDTH = 2000, 128
+_LARGE = 0.98
 MOST_FINGERPRINTS = 250_000
 
 
@@ -42,7 +43,7 @@ def watching_features(network: nn.Module) -> Iterator[list[Tensor]]:
 
 
 class Sketch(nn.Module):
-    """Standardises any number of features and folds them into a few, each with a random sign. Angles survive that."""
+    """Folds any number of features into a few, each with a random sign. Distances and angles survive that."""
 
     centre: Tensor
     scale: Tensor
@@ -54,9 +55,11 @@ class Sketch(nn.Module):
         self._width = min(width, len(centre))
 
     @classmethod
-    def fit(cls, features: Tensor, width: int) -> "Sketch":
+    def fit(cls, features: Tensor, width: int, standardises: bool) -> "Sketch":
+        signs = torch.from_numpy(np.random.default_rng(0).choice([-1, 1], features.shape[1])).float()
+        if not standardises:
+            return cls(torch.zeros_like(signs), signs, width)
         std = features.std(0, correction=0)
-        signs = torch.from_numpy(np.random.default_rng(0).choice([-1, 1], len(std)))
         return cls(features.mean(0), signs / (std + 0.1 * std.mean() + 1e-6), width)
 
     def forward(self, features: Tensor) -> Tensor:
@@ -65,27 +68,44 @@ class Sketch(nn.Module):
 
 
 class Familiarity(nn.Module):
-    examples: Tensor
+    """An image is strange if its features are far from every example's, or point elsewhere.
 
-    def __init__(self, sketch: Sketch, examples: Tensor) -> None:
+    Distance notices stronger features than usual, and angle weaker ones. Each is measured against what is large
+    among the examples themselves.
+    """
+
+    examples: Tensor
+    usual: Tensor
+
+    def __init__(self, sketch: Sketch, examples: Tensor, usual: Tensor) -> None:
         super().__init__()
         self.sketch = sketch
         self.register_buffer("examples", examples)
+        self.register_buffer("usual", usual)
 
     @classmethod
     def fit(cls, features: Tensor) -> "Familiarity":
         """Of some training images."""
-        sketch = Sketch.fit(features, WIDTH)
-        return cls(sketch, nn.functional.normalize(sketch(features)))
+        sketch = Sketch.fit(features, WIDTH, standardises=False)
+        examples = sketch(features)
+        among = _apart(examples[::2], examples[1::2] if len(examples) > 1 else examples)
+        return cls(sketch, examples, among.quantile(_LARGE, dim=0).clamp(min=1e-6))
 
     @classmethod
     def stored(cls, tensors: dict[str, Tensor]) -> "Familiarity":
-        return cls(Sketch(tensors["sketch.centre"], tensors["sketch.scale"], WIDTH), tensors["examples"])
+        sketch = Sketch(tensors["sketch.centre"], tensors["sketch.scale"], WIDTH)
+        return cls(sketch, tensors["examples"], tensors["usual"])
 
     def forward(self, features: Tensor) -> Tensor:
-        """The cosine distance to the nearest example."""
         with torch.autocast(features.device.type, enabled=False):
-            return 1 - (nn.functional.normalize(self.sketch(features)) @ self.examples.T).amax(1)
+            return (_apart(self.sketch(features), self.examples) / self.usual).amax(1)
+
+
+def _apart(points: Tensor, examples: Tensor) -> Tensor:
+    """N × 2: the squared distance to the nearest example, and the least cosine distance to any."""
+    products, lengths, own = points @ examples.T, examples.norm(dim=1).clamp(min=1e-12), points.norm(dim=1)
+    distances = own.square() - 2 * (products - lengths.square() / 2).amax(1)
+    return torch.stack([distances, 1 - products.div_(lengths).amax(1) / own.clamp(min=1e-12)], 1)
 
 
 def short_fingerprints(images: Iterator[NDArray[np.uint8]]) -> NDArray[np.int64]:

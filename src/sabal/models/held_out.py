@@ -62,7 +62,7 @@ def fitted(parts: list[HeldOut], data: Dataset, aim: Aim | None) -> Finish:
             aim, objective.calibrated(outputs, calibration)[:, label].numpy(), targets == label
         )
         notes += [note] if note else []
-    return Finish(len(targets), calibration, threshold, limit and round(limit + _ROUNDING, 5), notes)
+    return Finish(len(targets), calibration, threshold, limit and round(limit + 10 * _ROUNDING, 4), notes)
 
 
 def _threshold(aim: Aim, probabilities: Outputs, is_of_class: np.ndarray) -> tuple[Threshold | None, str]:
@@ -72,7 +72,7 @@ def _threshold(aim: Aim, probabilities: Outputs, is_of_class: np.ndarray) -> tup
         cut = thresholds.for_precision(probabilities, is_of_class, aim.share)
     if cut is not None:
         return Threshold(aim, float(f"{cut * (1 - 10 * _ROUNDING):.5g}")), ""
-    needed, count = thresholds.fewest_needed(aim.share), int(is_of_class.sum())
+    needed, count = thresholds.fewest_needed(aim.measure, aim.share), int(is_of_class.sum())
     why = f"that needs {needed:,} held-out images of the class, and it had {count:,}. Add some, or ask for less"
     if count >= needed:
         why = "even its surest answers fall short of that. Ask for less"

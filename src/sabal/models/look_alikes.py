@@ -23,7 +23,7 @@ def sketched(batches: Iterable[NDArray[np.floating]], sketch: Sketch | None = No
     if sketch is None:
         while sum(map(len, first)) < _FOR_STATISTICS and (batch := next(remaining, None)) is not None:
             first.append(batch)
-        sketch = Sketch.fit(torch.cat(first), _FOLDED)
+        sketch = Sketch.fit(torch.cat(first), _FOLDED, standardises=True)
     return sketch, torch.cat([sketch(batch) for part in (first, remaining) for batch in part])
 
 

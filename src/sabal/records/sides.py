@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from sabal.config.study import Packing
 from sabal.errors import SabalError, suggest
-from sabal.files import FORMULA, write_csv
+from sabal.files import from_cell, write_csv
 
 SIDES = ("train", "val", "test")  # from the one that a model knows best
 GIVEN = "the source"  # `dealt_by` of a validation or test image that came as one
@@ -46,8 +46,7 @@ def content_cell(fingerprint: bytes) -> str:
 
 def as_read(text: str) -> str:
     """What is left of a text that has been written to the file and read again."""
-    text = text.encode(errors="backslashreplace").decode()
-    return text.lstrip("'") if text.startswith("'") and FORMULA.match(text.lstrip("'")) else text
+    return from_cell(text.encode(errors="backslashreplace").decode())
 
 
 def write_sides(path: Path, sides: Iterable[Side]) -> None:

@@ -9,13 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 ASSURANCE = 0.9  # how often the promise holds
+_RISKS = {"recall": 1 - ASSURANCE, "precision": (1 - ASSURANCE) / 2}  # which is tried in two ways
 FALSE_ALARMS = 0.02
 FEWEST_FOR_UNFAMILIAR = 20  # with these, the farthest is exceeded by one new image in 21
 
 
-def fewest_needed(share: float) -> int:
+def fewest_needed(measure: str, share: float) -> int:
     """For even a faultless record to give the assurance."""
-    return math.ceil(math.log(1 - ASSURANCE) / math.log(share))
+    return math.ceil(math.log(_RISKS[measure]) / math.log(share))
 
 
 def for_recall(of_class: NDArray[np.float32], recall: float) -> float | None:
@@ -23,20 +24,25 @@ def for_recall(of_class: NDArray[np.float32], recall: float) -> float | None:
     from scipy.special import bdtr
 
     missed = np.arange(len(of_class))
-    allowed = missed[bdtr(missed, len(of_class), 1 - recall) <= 1 - ASSURANCE]
+    allowed = missed[bdtr(missed, len(of_class), 1 - recall) <= _RISKS["recall"]]
     return float(np.sort(of_class)[allowed[-1]]) if len(allowed) else None
 
 
 def for_precision(probabilities: NDArray[np.float32], is_of_class: NDArray[np.bool_], precision: float) -> float | None:
-    """Lowers the cut image by image, and stops before the first that fails a binomial test."""
+    """Lowers the cut image by image, and stops before the first that fails a binomial test.
+
+    One early mistake would end that, so it also starts afresh from half as many images as the class has.
+    """
     from scipy.special import bdtr
 
     order = np.lexsort((is_of_class, -probabilities))
     ordered, counts = probabilities[order], np.arange(1, len(order) + 1)
-    passes = bdtr(np.cumsum(~is_of_class[order]), counts, 1 - precision) <= 1 - ASSURANCE
-    can_be_cut = (counts >= fewest_needed(precision)) & np.append(ordered[1:] < ordered[:-1], True)
-    passed = ordered[can_be_cut][np.logical_and.accumulate(passes[can_be_cut])]
-    return float(passed[-1]) if len(passed) else None
+    passes = bdtr(np.cumsum(~is_of_class[order]), counts, 1 - precision) <= _RISKS["precision"]
+    is_before_a_gap, cuts = np.append(ordered[1:] < ordered[:-1], True), []
+    for start in (fewest_needed("precision", precision), is_of_class.sum() // 2):
+        tried = (counts >= start) & is_before_a_gap
+        cuts += ordered[tried][np.logical_and.accumulate(passes[tried])].tolist()
+    return min(cuts, default=None)
 
 
 def for_unfamiliar(distances: NDArray[np.float32]) -> float | None:
