@@ -116,7 +116,8 @@ def test_other_test_labels_are_scored_and_train_nothing_even_beside_the_first(tm
     ("pattern", "stages"),
     [
         ("cache/data/*/images.npy", {"preprocess"}),
-        ("results/runs/*/model.safetensors", {"train", "evaluate", "predict", "report"}),
+        ("results/runs/*/trained.safetensors", {"train", "evaluate", "predict", "report"}),
+        ("results/runs/*/model.safetensors", {"evaluate", "predict", "report"}),
         ("results/runs/*/run.json", {"train", "evaluate", "predict", "report"}),
         ("results/runs/*/probabilities.npz", {"evaluate", "report"}),
         ("results/labelled/*.csv", {"predict"}),
@@ -132,7 +133,7 @@ def test_file_with_one_wrong_byte_is_made_again(here, pattern, stages):
     file.write_bytes(damaged)
     study = run_here(here)
     assert (study.stages, study.weights()) == (stages, weights) and file.read_bytes() != damaged
-    assert any(here.glob("results/runs/*/model.before-*")) == pattern.endswith("safetensors")
+    assert any(here.glob("results/runs/*/*.before-*")) == pattern.endswith("safetensors")
 
 
 @pytest.mark.parametrize("suffix", ["json", "csv", "seal"])

@@ -45,10 +45,10 @@ def test_init_suits_the_config_to_the_data_and_its_comments_can_be_uncommented()
     config = config_of("study").config
     assert config.datasets["few"].size == [80, 100]
     found = [(each.recipe, each.folds, each.class_weights) for each in config.experiments.values()]
-    assert found == [("fast", 5, "balanced"), ("probe", 5, "balanced")]
+    assert found == [("fast", 5, "balanced"), ("auto", None, None)]
     file = Path("study/config.yaml")
     file.write_text(re.sub(r"(?m)^( +)# (\w+: )", r"\1\2", file.read_text()))
-    assert config_of("study").config.datasets["few"].flip and "tuned" in config_of("study").config.experiments
+    assert config_of("study").config.datasets["few"].flip
 
 
 def test_init_reads_a_spreadsheets_table_and_keeps_patients_together():

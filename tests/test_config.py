@@ -50,7 +50,10 @@ def load(tmp_path, monkeypatch):
         (config(experiment="recipe: mlp, lr: "), "e.lr: found nothing; expected a number"),
         (config(experiment="recipe: mlp, epochs: null"), "e.epochs: "),
         (config(experiment="recipe: mlp, batch_size: 0"), "batch_size: found '0'; expected greater than 0"),
-        (config(experiment="recipe: mlp, optimizer: adan"), "expected 'adam', 'adamw', 'sgd', 'muon' or 'muon-sgd'"),
+        (
+            config(experiment="recipe: mlp, optimizer: adan"),
+            "expected 'adam', 'adamw', 'sgd', 'muon', 'muon-sgd' or 'ridge'",
+        ),
         (config(experiment="recipe: fast, optimizer: adam"), "e.optimizer: give lr too"),
         (config(experiment="recipe: fast, optimizer: muon-sgd"), "e.optimizer: it suits model strong alone"),
         (config(experiment="recipe: lenet, start_size: 0.5"), "e.start_size: lenet has one size"),

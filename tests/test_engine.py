@@ -239,7 +239,7 @@ def test_strong_takes_more_views_only_of_images_that_it_is_unsure_of(tmp_path):
     data = pack(tmp_path, (28, 28, 1), noise=300, count=300)
     trained(work_for(tmp_path / "run", data, "strong", epochs=5, model_args={"width": 8}))
     classifier, images = (
-        load_model(tmp_path / "run/trained.safetensors"),
+        load_model(tmp_path / "run/trained.safetensors").members[0],
         torch.from_numpy(data.images[data.rows(TEST)]),
     )
     with torch.no_grad():

@@ -117,8 +117,9 @@ def test_study_runs_with_a_home_that_cannot_be_written_to(finished, tmp_path):
 def test_full_disk_is_named_and_costs_no_model(finished, tmp_path, request):
     runs, disk = finished.path / "results/runs", tmp_path / "disk"
     disk.mkdir()
+    size = sum(file.stat().st_size + 4096 for file in runs.rglob("*")) + 300_000  # no room for another checkpoint
     mounted = subprocess.run(
-        ["mount", "-t", "tmpfs", "-o", "size=1100k", "tmpfs", disk], capture_output=True, check=False
+        ["mount", "-t", "tmpfs", "-o", f"size={size}", "tmpfs", disk], capture_output=True, check=False
     )
     require(mounted.returncode == 0, "a small disk can be mounted only by root on Linux")
     request.addfinalizer(lambda: subprocess.run(["umount", disk], check=True))

@@ -238,7 +238,7 @@ def test_npz_as_medmnist_ships_it(tmp_path, shape):
     [
         ({"data": np.zeros(3)}, "expected train_images"),
         ({"train_images": np.zeros((3, 8, 8)), "train_labels": np.ones((3, 2))}, "several labels"),
-        ({"train_images": np.zeros((3, 8, 8, 8)), "train_labels": np.ones(3)}, "up to four channels"),
+        ({"train_images": np.zeros((3, 8, 8, 8)), "train_labels": np.ones(3)}, "either end could be the channels"),
         ({"train_images": np.zeros((3, 8, 8)), "train_labels": np.array([{}, 1, 2])}, "Python objects"),
     ],
 )

@@ -63,12 +63,15 @@ def test_readme_goes_from_an_installed_wheel_to_a_report_and_a_prediction(instal
     write(tmp_path / "photos", named("cat", "dog", count=9))
     shutil.copytree(tmp_path / "photos/dog", tmp_path / "new-photos")
     commands, home = readme_commands(), InstalledStudy(tmp_path, installed)
+    home.environment = {"SABAL_MIRROR": str(tmp_path / "no weights")}
     output = home.shell(commands["study"])
+    assert "best was trained from scratch" in output
     assert "Found 18 images in 2 classes" in output and "Report: " in output
     assert not re.search("DAG|jobid|localrule|Select jobs|Touching", output)
     labels = csv.DictReader(io.StringIO(output[output.index("file,predicted") :]))
     assert [row["predicted"] for row in labels] == ["dog"] * 9
     study = InstalledStudy(tmp_path / "study", installed)
+    study.edit("  best:", "  # best:")
     assert str(installed) in "".join(file.read_text() for file in study.path.glob(".sabal/jobs/train-*.json"))
 
     # TensorBoard would serve for ever.

@@ -21,7 +21,8 @@ from sabal.models.file import FORMAT, load_model
 from sabal.problems.objectives import SingleLabelObjective
 from sabal.project import PROJECT
 from sabal.records import trust
-from sabal.training import probe, store
+from sabal.training import store
+from sabal.training.frozen import FrozenPass
 from sabal.training.losses import make_criterion
 
 NET = """
@@ -52,13 +53,13 @@ def accuracy(classifier, data):
 
 def test_probe_trains_only_the_head_on_features_computed_once(tmp_path, monkeypatch):
     safetensors.torch.save_model(original := timm.create_model("test_resnet"), str(start := tmp_path / "w.safetensors"))
-    data, calls, compute = pack(tmp_path, (32, 32, 3), noise=10), [], probe._compute
-    monkeypatch.setattr(probe, "_compute", lambda *arguments: calls.append(compute(*arguments)))
+    data, calls, compute = pack(tmp_path, (32, 32, 3), noise=10), [], FrozenPass._write
+    monkeypatch.setattr(FrozenPass, "_write", lambda *arguments: calls.append(compute(*arguments)))
     for seed in (0, 1):
         classifier = trained(tmp_path / str(seed), data, "probe", start=start, model="test_resnet", seed=seed)
         assert accuracy(classifier, data) == read_json(tmp_path / f"{seed}/run.json")["epochs"][-1]["val_accuracy"] == 1
         for name, value in classifier.network.state_dict().items():
-            assert name.startswith("fc.") or torch.equal(value, original.state_dict()[name])
+            assert name.startswith("head.") or torch.equal(value, original.state_dict()[name.removeprefix("body.")])
     assert len(calls) == 1
 
 
@@ -178,9 +179,12 @@ def test_own_loss_gets_its_arguments_and_must_give_one_number(tmp_path):
 @pytest.mark.parametrize(("weights", "expected"), [("balanced", 0.5), ({"rare": 10}, 10 / 110), (None, 1 / 101)])
 def test_class_weights_set_the_answer_for_images_that_look_alike(weights, expected):
     labels = np.array([0] * 100 + [1])
-    criterion = make_criterion(
-        SingleLabelObjective(), with_overrides("mlp", {"class_weights": weights}), ["common", "rare"], labels, {}
+    objective, settings, classes = (
+        SingleLabelObjective(),
+        with_overrides("mlp", {"class_weights": weights}),
+        ["common", "rare"],
     )
+    criterion = make_criterion(objective, settings, classes, objective.weights(settings, classes, labels), {})
     logits = torch.tensor([1 - expected, expected]).log().requires_grad_()
     criterion(logits.expand(101, 2), torch.from_numpy(labels)).backward()
     assert logits.grad.abs().max() < 1e-6

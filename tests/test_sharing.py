@@ -33,7 +33,7 @@ def test_32_small_runs_are_at_most_four_jobs(recipe, on_gpu):
 
 
 def test_long_runs_each_get_a_job():
-    assert len(estimates.cluster_shares(planned(20, "strong", epochs=200), on_gpu=True)) == 20
+    assert len(estimates.cluster_shares(planned(20, "strong", epochs=400), on_gpu=True)) == 20
 
 
 def test_only_runs_that_draw_no_random_numbers_take_turns_on_a_card():

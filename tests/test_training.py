@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from plain import PLAIN
 from plain import train as train_plainly
-from runs import evaluate, pack, start, train, work_for
+from runs import evaluate, pack, probabilities, start, train, work_for
 from studies import read_csv
 from torch import nn
 
@@ -66,10 +66,14 @@ def test_every_tutorial_recipe_has_a_plain_twin():
 
 def test_early_stopping_restores_the_best_weights(tmp_path):
     data = pack(tmp_path, noise=600)
-    record, evaluation = trained(tmp_path / "run", data, "fashion-dense", patience=3)
+    record, _ = trained(tmp_path / "run", data, "fashion-dense", patience=3)
     losses = [epoch["val_loss"] for epoch in record["epochs"]]
     assert record["best_epoch"] == np.argmin(losses) + 1 == len(losses) - 3
-    assert evaluation["val"]["loss"] == pytest.approx(min(losses), rel=1e-5) != losses[-1]
+    rows = data.rows(VAL)
+    kept = probabilities(load_model(tmp_path / "run/trained.safetensors"), data.images, rows)
+    assert (
+        -np.log(kept[range(len(rows)), data.labels[rows]]).mean() == pytest.approx(min(losses), rel=1e-5) != losses[-1]
+    )
 
 
 @pytest.mark.parametrize("epochs", [1, 5])
