@@ -64,6 +64,6 @@ if __name__ == "__main__":
         photographs(Path(scratch, "jpeg"))
         small_pngs(Path(scratch, "png"), 100_000)
         verdict(
-            compare("120 JPEGs of 12 megapixels", Path(scratch, "jpeg"), (224, 299), least=3),
-            compare("100,000 PNGs of 32×32", Path(scratch, "png"), (32, 32), least=1),
+            compare("120 JPEGs of 12 megapixels", Path(scratch, "jpeg"), (224, 299), least=4),
+            compare("100,000 PNGs of 32×32", Path(scratch, "png"), (32, 32), least=1.5),
         )

@@ -1,4 +1,4 @@
-"""Importing large libraries in a process of sabal's own."""
+"""Sparing the garbage collector's time, in a process of sabal's own."""
 
 import gc
 from collections.abc import Iterator
@@ -13,4 +13,14 @@ def for_good() -> Iterator[None]:
         yield
     finally:
         gc.freeze()
+        gc.enable()
+
+
+@contextmanager
+def without_collecting() -> Iterator[None]:
+    """For a block that makes a few objects for each of many images, and no cycles."""
+    gc.disable()
+    try:
+        yield
+    finally:
         gc.enable()

@@ -1,5 +1,6 @@
 """Work on several cores, within bounded memory."""
 
+import gc
 import os
 import signal
 import threading
@@ -20,6 +21,9 @@ def available_cores() -> int:
 def end_with_parent() -> None:
     """For a pool's worker, which would otherwise wait for ever for a parent that was killed."""
     from multiprocessing import parent_process
+
+    gc.freeze()  # what it has inherited, whose pages a collection would copy
+    gc.enable()
 
     def watch() -> None:
         if parent := parent_process():

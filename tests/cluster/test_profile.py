@@ -1,5 +1,6 @@
 """`snakemake --profile slurm`, on real Slurm and in the image that the project's own definition builds."""
 
+import json
 import os
 import re
 import shutil
@@ -8,6 +9,8 @@ import sys
 from pathlib import Path
 
 import pytest
+import safetensors.torch
+import timm
 from installed import InstalledStudy
 from local_cluster import HASTE, wait_until
 from manual import readme_commands
@@ -143,6 +146,18 @@ def test_installed_study_runs_a_grid_on_images_code_and_weights_wherever_they_li
     assert [
         row["file"] for row in read_csv(study.path / "results/predictions/survey.csv") if row["predicted"]
     ] == named("cat", "dog")
+
+
+def test_auto_fetches_its_weights_once_and_ends_as_one_model(study, cluster, server):
+    weights = safetensors.torch.save(timm.create_model("vit_small_patch14_dinov2", num_classes=0).state_dict())
+    server.answer = lambda request: request.reply(weights)
+    write(study.path / "photos", named("cat", "dog"))
+    config = {"datasets": {"d": {"source": "photos"}}, "experiments": {"best": {"recipe": "auto", "size": 14}}}
+    (study.path / "config.yaml").write_text(json.dumps(config | {"mirror": server.url}))
+    study.run(*HASTE)
+    assert server.requested == ["/timm/vit_small_patch14_dinov2.lvd142m/model.safetensors"]
+    assert [row["role"] for row in study.summary()] == ["final", "trial", "trial"]
+    assert (study.path / "results/splits/d.csv").exists() and len(cluster.jobs(study.path, "train")) == 1
 
 
 def test_32_seeds_share_jobs_and_a_33rd_trains_alone_on_two_ranks(study, cluster):

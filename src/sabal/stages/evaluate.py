@@ -13,7 +13,7 @@ from sabal.engine.provenance import describe_allocation
 from sabal.errors import SabalError
 from sabal.files import replacing, write_csv, write_json
 from sabal.models.file import load_model
-from sabal.models.heat_maps import heat_map
+from sabal.models.heat_maps import FEWER_STEPS, STEPS, heat_map
 from sabal.models.inference import Inference
 from sabal.models.layer_list import list_layers
 from sabal.problems.kinds import problem_for
@@ -27,6 +27,7 @@ from sabal.records.storage import read_record
 from sabal.records.work import Allotment, Evaluate
 
 _MISTAKES_SHOWN = 8
+_LARGE_MODEL = 10**7  # parameters
 
 
 @dataclass(frozen=True)
@@ -90,8 +91,9 @@ def _with_details(
 ) -> Evaluation:
     labels, limit = data.labels[test.rows], evaluation.finish.unfamiliar_beyond
     predicted = problem.answers(test.outputs).predicted
+    steps = FEWER_STEPS if evaluation.parameters > _LARGE_MODEL else STEPS
     mistakes = [
-        Mistake(int(row), heat_map(inference, data.images[row], predicted[at], labels[at]).tolist())
+        Mistake(int(row), heat_map(inference, data.images[row], predicted[at], labels[at], steps).tolist())
         for at in problem.mistakes(labels, test.outputs)[:_MISTAKES_SHOWN]
         for row in [test.rows[at]]
     ]

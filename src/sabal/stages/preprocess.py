@@ -13,6 +13,7 @@ from sabal.data.sources.listing import SourceSurvey, not_as_planned, survey_sour
 from sabal.data.sources.users_images import pack_own
 from sabal.errors import InputChanged, Purged, some
 from sabal.files import write_json
+from sabal.imports import without_collecting
 from sabal.progress import log
 from sabal.records.kept_sides import KeptSides
 from sabal.records.seals import seal_of, sound, write_seal
@@ -23,7 +24,7 @@ from sabal.scratch import scratch_folder
 
 def preprocess(work: Preprocess, allotment: Allotment) -> None:
     built_in = CATALOGUE.get(work.packing.built_in or "")
-    with scratch_folder(work.parent) as stage:
+    with without_collecting(), scratch_folder(work.parent) as stage:
         if built_in:
             contents = pack_built_in(built_in, work.source, work.packing, stage / "images.npy", allotment.threads)
         else:

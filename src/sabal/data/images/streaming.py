@@ -8,7 +8,7 @@ from concurrent.futures import Executor, ProcessPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 
@@ -42,10 +42,15 @@ class Read(NamedTuple):
 class Survey:
     """Of some images: for each, what was read or why nothing could be, and what they need between them."""
 
-    outcomes: list[Read | str] = field(default_factory=list)
+    outcomes: list[tuple[bytes, bytes, str, str] | str] = field(
+        default_factory=list
+    )  # plain tuples are quick to pickle
     channels: set[int] = field(default_factory=set)
     depths: set[str] = field(default_factory=set)
     extents: list[tuple[str, Extent]] = field(default_factory=list)
+
+    def reads(self) -> list[Read]:
+        return [Read._make(outcome) for outcome in self.outcomes if not isinstance(outcome, str)]
 
     def add(self, other: "Survey") -> None:
         self.outcomes += other.outcomes
@@ -108,7 +113,7 @@ def _write(pool: Executor, threads: int, locations: list[Location], preparation:
     what = f"packing {len(locations):,} images at {shape[0]}×{shape[1]}, which a smaller size: would shrink,"
     require_space(file.parent, len(locations) * math.prod(shape), what)
     step = max(1, min(_BYTES_PER_CHUNK // math.prod(shape), len(locations) // (16 * threads)))
-    chunks = (locations[start : start + step] for start in range(0, len(locations), step))
+    chunks = (list(map(tuple, locations[start : start + step])) for start in range(0, len(locations), step))
     survey = Survey()
     with file.open("wb") as packed, progress("decoding", len(locations), " images") as advance:
         _write_header(packed, (0, *shape))
@@ -117,7 +122,7 @@ def _write(pool: Executor, threads: int, locations: list[Location], preparation:
             survey.add(part)
             advance(len(part.outcomes))
         packed.seek(0)
-        _write_header(packed, (sum(isinstance(outcome, Read) for outcome in survey.outcomes), *shape))
+        _write_header(packed, (sum(not isinstance(outcome, str) for outcome in survey.outcomes), *shape))
     return survey
 
 
@@ -133,9 +138,9 @@ def _glance_at(chooses_channels: bool, location: Location) -> Glance | str:
         return str(why)
 
 
-def _decode_all(preparation: Preparation, locations: list[Location]) -> tuple[bytes, Survey]:
+def _decode_all(preparation: Preparation, locations: list[tuple[Any, ...]]) -> tuple[bytes, Survey]:
     survey, pixels = Survey(), []
-    for location in locations:
+    for location in map(Location._make, locations):
         try:
             source = location.read()
             image = decode(source, preparation)
@@ -143,7 +148,7 @@ def _decode_all(preparation: Preparation, locations: list[Location]) -> tuple[by
             survey.outcomes.append(str(why))
             continue
         pixels.append(image.pixels.tobytes())
-        survey.outcomes.append(Read(fingerprint(source), fingerprint(pixels[-1]), image.remarks(), image.patient))
+        survey.outcomes.append((fingerprint(source), fingerprint(pixels[-1]), image.remarks(), image.patient))
         survey.channels.add(image.stored_channels)
         survey.depths.add(image.depth)
         if image.extent is not None:

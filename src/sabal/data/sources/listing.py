@@ -4,6 +4,7 @@ import errno
 import os
 import stat
 import time
+from array import array
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -60,7 +61,8 @@ def stamp(file: Path | os.DirEntry[str]) -> Stamp:
 
 def state_of(stamps: Mapping[str, Stamp]) -> str:
     """For a job to compare with its plan. Without inodes, which some file systems number anew on each machine."""
-    return key_of([list(stamps), [each[:3] for each in stamps.values()]])
+    numbers = array("q", [number for each in stamps.values() for number in each[:3]])
+    return key_of("\0".join(stamps).encode(errors="backslashreplace") + numbers.tobytes())
 
 
 def not_as_planned(subject: str, now: Iterable[Stamp]) -> SabalError:

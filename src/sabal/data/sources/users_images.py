@@ -1,6 +1,5 @@
 """A dataset of the user's own: a folder, an archive or a .npz file."""
 
-from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,9 +8,9 @@ from numpy.typing import NDArray
 
 from sabal.config.study import Packing
 from sabal.data.duplicates.search import find_duplicates
-from sabal.data.images.streaming import Read, notes_on, stream
+from sabal.data.images.streaming import notes_on, stream
 from sabal.data.own_splits import Images, own_splits
-from sabal.data.packed import TEST, TRAIN
+from sabal.data.packed import TEST, TRAIN, Pair
 from sabal.data.packing import Contents
 from sabal.data.sources.items import Findings, Item, require_opened
 from sabal.data.sources.labelling import classes_of, labelled_items, odd_classes
@@ -50,8 +49,8 @@ def pack_own(
             f"{len(unreadable):,} of its {len(items):,} files cannot be read, which is more than 5%: "
             f"{some(f'{file}: {why}' for file, _, why in unreadable)}. Mend or remove them"
         )
-    items = [item for item, outcome in outcomes if isinstance(outcome, Read)]
-    reads = [outcome for outcome in survey.outcomes if isinstance(outcome, Read)]
+    items = [item for item, outcome in outcomes if not isinstance(outcome, str)]
+    reads = survey.reads()
     findings.notes += notes_on(items, reads, preparation) + group_by_patient(items, reads, wanted)
     classes = classes_of(items)
     if lost := sorted({file.label for file in unreadable} - set(classes)):
@@ -68,7 +67,7 @@ def pack_own(
     rows = Images(items, reads, units, problem.strata(labels))
     splits, sides = own_splits(rows, wanted, kept or KeptSides(SidesFiles()), findings)
     findings.notes += _thin_classes(classes, labels, splits) + odd_classes(classes)
-    findings.of_duplicates += _torn_pictures(items, pictures)
+    findings.of_duplicates += _torn_pictures(items, duplicates)
     return Contents(
         files=[item.file for item in items],
         fingerprints=pictures,
@@ -103,9 +102,9 @@ def _thin_classes(classes: list[str], labels: NDArray[np.int64], splits: NDArray
     return notes
 
 
-def _torn_pictures(items: list[Item], pictures: list[bytes]) -> list[str]:
-    labels_of = defaultdict(set)
-    for item, picture in zip(items, pictures, strict=True):
-        labels_of[picture].add(item.label)
-    torn = [item.file for item, picture in zip(items, pictures, strict=True) if len(labels_of[picture]) > 1]
+def _torn_pictures(items: list[Item], duplicates: list[Pair]) -> list[str]:
+    """Each exact copy is paired with the first of its kind."""
+    exact = [pair for pair in duplicates if pair.similarity == 1]
+    firsts = {one for one, other, _ in exact if items[one].label != items[other].label}
+    torn = [items[row].file for row in sorted(firsts | {other for one, other, _ in exact if one in firsts})]
     return [f"The same picture has different labels: {some(torn)}."] if torn else []
