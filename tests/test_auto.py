@@ -70,7 +70,7 @@ def test_raising_the_effort_reuses_runs_and_no_candidate_sees_a_test_image(here,
     assert len({tuple(np.load(Path(row["run_dir"], "probabilities.npz"))["val_rows"]) for row in tried}) == 1
     assert [read_json(Path(row["run_dir"], "run.json"))["train_images"] for row in tried[1:5]] == [60, 40, 40, 40]
     page = (here / "results/report.html").read_text("utf-8")
-    assert "what auto tried" in page and "ConvNeXt-T, all layers" in page
+    assert "what auto tried" in page and "fine-tuned ConvNeXt-T" in page
     assert not run_here(here).stages
     command("clean", "--delete")
     assert not run_here(here).stages
@@ -135,7 +135,7 @@ def test_interrupted_anywhere_it_ends_with_the_same_model(here, monkeypatch):
 
 def test_without_weights_it_trains_from_scratch_says_so_and_later_does_better(here, capsys):
     (here / "mirror").rename(here / "away")
-    assert final(run_here(here, config()))["trial"] == "network=fast, from scratch"
+    assert final(run_here(here, config()))["trial"] == "network=fast from scratch"
     said = "d/best was trained from scratch, since a pretrained network could not be had"
     assert said in capsys.readouterr().out and said in (here / "results/report.html").read_text("utf-8")
     (here / "away").rename(here / "mirror")
@@ -165,12 +165,12 @@ def test_each_effort_adds_to_the_one_below_and_tokens_stay_within_their_bound(im
 
 def test_what_is_tried_follows_the_size_and_shape_of_the_data():
     def names(*shape):
-        return [each.name.partition(",")[0] for each in auto.candidates(facts(*shape), "medium")]
+        return [each.name for each in auto.candidates(facts(*shape), "medium")]
 
     assert auto.candidates(facts(1685, 224, 448), "low")[0].settings["size"] == [112, 224]
-    assert names(1685, 224, 448) == names(16_850, 224, 448) == ["DINOv2-S", "DINOv2-S"]
-    assert names(60_000, 32, 32) == ["DINOv2-S", "fast", "strong of width 32"]
-    assert names(2000, 64, 64, 13)[:2] == ["DINOv2-S", "fast"]
+    assert names(1685, 224, 448) == names(16_850, 224, 448) == ["frozen DINOv2-S", "top blocks of DINOv2-S"]
+    assert names(60_000, 32, 32) == ["frozen DINOv2-S", "fast from scratch", "strong of width 32 from scratch"]
+    assert names(2000, 64, 64, 13)[:2] == ["frozen DINOv2-S", "fast from scratch"]
 
 
 @pytest.mark.parametrize(("sizes", "weights"), [((300, 100), None), ((400, 100), "balanced"), ((300, 100, 1), None)])

@@ -42,9 +42,9 @@ def candidates(data: DatasetFacts, effort: str, given_size: list[int] | None = N
     is_small = min(data.shape[:2]) <= _LARGEST_SMALL_SIDE
     is_many_small, is_picture = is_small and data.train_images >= _MANY_IMAGES, data.shape[2] in (1, 3)
     size = given_size or _size(data, _patches(data, is_small))
-    found = [Candidate("DINOv2-S, frozen", "probe", {"model": _SMALL, "size": size})]
+    found = [Candidate("frozen DINOv2-S", "probe", {"model": _SMALL, "size": size})]
     if is_many_small or not is_picture:
-        found.append(Candidate("fast, from scratch", "fast", {}))
+        found.append(Candidate("fast from scratch", "fast", {}))
     if effort == "low":
         return found
 
@@ -57,10 +57,10 @@ def candidates(data: DatasetFacts, effort: str, given_size: list[int] | None = N
 
     large = given_size or _size(data, 256 if is_small else 512)
     found += [
-        Candidate("DINOv2-S, all layers", "finetune", {"model": _SMALL, "size": large, **_DISTORTED}, _FOLDS),
-        Candidate("DINOv2-B, all layers", "finetune", {"model": _BASE, "size": large, "lr": 5e-5, **_DISTORTED}),
+        Candidate("fine-tuned DINOv2-S", "finetune", {"model": _SMALL, "size": large, **_DISTORTED}, _FOLDS),
+        Candidate("fine-tuned DINOv2-B", "finetune", {"model": _BASE, "size": large, "lr": 5e-5, **_DISTORTED}),
         Candidate(
-            "ConvNeXt-T, all layers", "finetune", {"model": "convnext_tiny.fb_in22k", "size": large, **_DISTORTED}
+            "fine-tuned ConvNeXt-T", "finetune", {"model": "convnext_tiny.fb_in22k", "size": large, **_DISTORTED}
         ),
     ]
     return found + [each for each in (_strong(data, "high") if is_small else ()) if each not in found]
@@ -70,7 +70,7 @@ def from_scratch(data: DatasetFacts, effort: str) -> list[Candidate]:
     """For when no pretrained weights can be had."""
     efforts = list(_FROM_SCRATCH)[1 : list(_FROM_SCRATCH).index(effort) + 1]
     strong = {each.name: each for level in efforts for each in _strong(data, level)}
-    return [Candidate("fast, from scratch", "fast", {}), *strong.values()]
+    return [Candidate("fast from scratch", "fast", {}), *strong.values()]
 
 
 def settings_of(candidate: Candidate, data: DatasetFacts, given: dict[str, Any]) -> dict[str, Any]:
@@ -104,7 +104,7 @@ def _size(data: DatasetFacts, patches: float) -> list[int]:
 def _top_blocks(data: DatasetFacts, size: list[int]) -> Candidate | None:
     each = (size[0] * size[1] // _PATCH**2 + 1) * _BYTES_PER_TOKEN
     for views in (2, 1):
-        candidate = Candidate("DINOv2-S, top blocks", "finetune", _TOP_BLOCKS | {"size": size, "views": views})
+        candidate = Candidate("top blocks of DINOv2-S", "finetune", _TOP_BLOCKS | {"size": size, "views": views})
         fits = each * (views * data.train_images + data.val_images) <= MOST_TOKEN_BYTES
         if fits and _cost(candidate, data) <= _FOR_TOP_BLOCKS:
             return candidate
@@ -114,7 +114,7 @@ def _top_blocks(data: DatasetFacts, size: list[int]) -> Candidate | None:
 def _strong(data: DatasetFacts, effort: str) -> list[Candidate]:
     """The widest that the effort can afford, if any."""
     widths = (
-        Candidate(f"strong of width {width}, from scratch", "strong", {"model_args": {"width": width}})
+        Candidate(f"strong of width {width} from scratch", "strong", {"model_args": {"width": width}})
         for width in (64, 48, 32, 24, 16)
     )
     return [each for each in widths if _cost(each, data) <= _FROM_SCRATCH[effort]][:1]

@@ -62,7 +62,7 @@ def fitted(parts: list[HeldOut], data: Dataset, aim: Aim | None) -> Finish:
             aim, objective.calibrated(outputs, calibration)[:, label].numpy(), targets == label
         )
         notes += [note] if note else []
-    return Finish(len(targets), calibration, threshold, limit and round(limit + 10 * _ROUNDING, 4), notes)
+    return Finish(len(targets), calibration, threshold, limit and round(limit + 10 * _ROUNDING, 4), notes=notes)
 
 
 def _threshold(aim: Aim, probabilities: Outputs, is_of_class: np.ndarray) -> tuple[Threshold | None, str]:

@@ -51,6 +51,6 @@ def trials_of(study: Study, name: str, data: DatasetFacts, candidates: list[auto
         entry = Experiment.checked(auto.settings_of(candidate, data, written.overrides) | {"recipe": candidate.recipe})
         for fold in range(1, candidate.folds + 1):
             part = (fold, candidate.folds) if candidate.folds > 1 else None
-            label = f"{candidate.name}, without fold {fold}" if part else candidate.name
+            label = f"{candidate.name} without fold {fold}" if part else candidate.name
             trials.append(Trial(name, len(trials) + 1, {CANDIDATE: label}, entry, len(candidates) > 1, part))
     return trials

@@ -77,7 +77,10 @@ class PlannedRun:
     def name(self) -> str:
         """Also serves as a path."""
         parts = [self.of.data.facts.name, self.trial.experiment]
-        if self.is_trial and (values := re.sub(r"[^\w.=,+-]", "", describe(self.trial.values))[:_LONGEST_NAME]):
+        words = describe(self.trial.values)
+        if self.trial.is_candidate:
+            words = words.partition("=")[2].replace(" ", "-")
+        if self.is_trial and (values := re.sub(r"[^\w.=,+-]", "", words)[:_LONGEST_NAME]):
             parts.append(f"{self.trial.number}-{values}")
         if self.identity.fold and not self.identity.fold.keeps_validation:
             parts.append(f"fold-{self.identity.fold.number}")

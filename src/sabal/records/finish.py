@@ -32,6 +32,7 @@ class Finish:
     calibration: Affine | None = None
     threshold: Threshold | None = None
     unfamiliar_beyond: float | None = None  # a distance from the training images
+    chosen_by: str | None = None  # the measure by which its networks were, if there was a choice
     notes: list[str] = field(default_factory=list)  # on what the model cannot tell, and why
 
 

@@ -117,5 +117,7 @@ def _fit(model: Model, settings: Settings, data: Dataset, work: FinishRun, allot
     if work.folds:
         learn_the_familiar(ready(model), data, data.rows(TRAIN, VAL), examples)
     model.finish = fitted(parts, data, work.finishing.aim)
+    if len(work.sources) > 1:
+        model.finish = replace(model.finish, chosen_by=work.finishing.select_by or "loss")
     prints = np.unique(short_fingerprints(data.images[row] for row in data.rows(TRAIN, VAL)))
     model.seen = torch.from_numpy(prints[:MOST_FINGERPRINTS])
