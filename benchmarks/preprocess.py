@@ -31,7 +31,7 @@ def photographs(root: Path, count: int = 120) -> None:
     pixels = total.clip(0, 255).astype(np.uint8)
     for number in range(count):
         buffer = io.BytesIO()
-        Image.fromarray(np.roll(pixels, 23 * number, 0)).save(buffer, "jpeg", quality=90)
+        Image.fromarray(np.roll(pixels, random.integers(0, 3000, 2), (0, 1))).save(buffer, "jpeg", quality=90)
         (root / str(number % 4)).mkdir(parents=True, exist_ok=True)
         (root / str(number % 4) / f"{number}.jpg").write_bytes(buffer.getvalue())
     print(f"each JPEG is about {buffer.tell() / 1e6:.1f} MB")

@@ -1,5 +1,7 @@
 """How alike two pictures are, in a measure that compression, scaling, small shifts, colours and turns hardly change."""
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
@@ -7,6 +9,7 @@ from sabal.data.duplicates.batches import in_batches
 from sabal.data.duplicates.pictures import Doubles, Floats, Pixels, centres, gaussian, shrunk, symmetries
 from sabal.data.packed import Rows
 
+_MOST_KEPT = 4096
 _LARGEST_SIDE = 64
 _MOST_SHIFT = 0.07
 _MARGIN = 0.14  # left out, since a shift may have filled it with anything
@@ -20,21 +23,33 @@ def correlations(images: Pixels, ones: Rows, others: Rows, boxes: Doubles | None
     for most unrelated ones. With `boxes`, which are ((top, bottom), (left, right)), the others are cropped first."""
     side = min(max(images.shape[1:3]), _LARGEST_SIDE)
     margin, reach = round(_MARGIN * side), round(_MOST_SHIFT * side)
-    places = centres(side)
+    places, greys = centres(side), _greys_of(images, np.union1d(ones, others), threads)
 
     def some(batch: slice) -> Doubles:
-        middles = _details(images, ones[batch], _WHOLE_PICTURE, places[margin:-margin])
+        middles = _details(greys(ones[batch]), _WHOLE_PICTURE, places[margin:-margin])
         box = _WHOLE_PICTURE if boxes is None else boxes[batch]
-        surroundings = _details(images, others[batch], box, places[margin - reach : reach - margin])
+        surroundings = _details(greys(others[batch]), box, places[margin - reach : reach - margin])
         return _best_correlations(middles, surroundings)
 
     return in_batches(some, len(ones), 32, threads) if len(ones) else np.empty(0)
 
 
-def _details(images: Pixels, rows: Rows, boxes: Doubles, places: Doubles) -> Floats:
-    """A difference of Gaussians: the grey picture slightly blurred, less the same more blurred."""
+def _greys_of(images: Pixels, needed: Rows, threads: int) -> Callable[[Rows], Floats]:
+    """In a small dataset each picture is in many pairs, and is shrunk once for all of them."""
     height, width = (min(side, _LARGEST_SIDE) for side in images.shape[1:3])
-    grey = shrunk(images, rows, height, width, planes=1)[:, 0].astype(np.float64)
+
+    def greys(rows: Rows) -> Floats:
+        return shrunk(images, rows, height, width, planes=1)[:, 0]
+
+    if not 0 < len(needed) <= _MOST_KEPT:
+        return greys
+    kept = in_batches(lambda batch: greys(needed[batch]), len(needed), 8, threads)
+    return lambda rows: kept[np.searchsorted(needed, rows)]
+
+
+def _details(greys: Floats, boxes: Doubles, places: Doubles) -> Floats:
+    """A difference of Gaussians: the grey picture slightly blurred, less the same more blurred."""
+    grey, (height, width) = greys.astype(np.float64), greys.shape[1:]
 
     def blurred(blur: float) -> Doubles:
         down, across = (
