@@ -101,7 +101,7 @@ def test_predict_and_onnx_agree_with_the_evaluation_after_the_model_is_copied_aw
 
 def test_command_gives_each_unreadable_file_a_row_and_each_mistake_one_line(original):
     done = command(original, "predict", "quick", "unlabelled")
-    assert done.returncode == 1 and "unlabelled/<b>/cut.jpg,,\n" in done.stdout and len(done.stdout.splitlines()) == 44
+    assert done.returncode == 1 and "unlabelled/<b>/cut.jpg,,,\n" in done.stdout and len(done.stdout.splitlines()) == 44
     assert command(original, "predict", "quik", "unlabelled").stderr.endswith('did you mean "quick"?\n')
     assert (
         command(original, "predict", "config.yaml", "unlabelled").stderr
