@@ -268,3 +268,14 @@ def test_object_photographed_again_leads_the_look_alikes(tmp_path):
         ("test/1/259.png", "train/1/1.png"),
     }
     assert len(rows) == 40 and "2 test images are far closer" in (tmp_path / "results/report.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize("model", ["fast", "lenet", "test_resnet"])
+def test_any_frozen_network_finds_a_copy_as_the_first_look_alike(tmp_path, model):
+    images = photographs(60)
+    files = {f"{'train' if n < 50 else 'test'}/{n % 2}/{n}.png": encoded(images[n]) for n in range(60)}
+    write(tmp_path / "photos", files | {"test/0/copy.png": files["train/0/0.png"]})
+    experiment = {"recipe": "probe", "model": model, "weights": None}
+    run_here(tmp_path, json.dumps({"datasets": {"d": {"source": "photos"}}, "experiments": {"e": experiment}}))
+    first = read_csv(tmp_path / "results/look-alikes/d.csv")[0]
+    assert (first["a"], first["b"]) == ("test/0/copy.png", "train/0/0.png") and float(first["similarity"]) > 0.97

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+import warnings
 from base64 import urlsafe_b64encode
 from contextlib import contextmanager, suppress
 from functools import cache
@@ -27,6 +28,8 @@ RUN_TRAINING = (
 )
 # Tries end when one saves no progress, not by their number. Inside a dying allocation there must be none.
 RETRIES = 10_000 if workflow.is_main_process else 0
+# Snakemake's default resources ask for the size of a receipt that is yet to be written, and leave this behind.
+warnings.filterwarnings("ignore", "coroutine .*sizes' was never awaited", RuntimeWarning)
 
 
 @contextmanager

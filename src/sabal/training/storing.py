@@ -32,7 +32,8 @@ def store(work: Train, classifier: Classifier, session: Session, allocations: li
     write_json(run.record, record)
     write_bytes(run.trained, model)
     files = [run.trained, run.record]
-    if (features := session.training_features()) is not None:
+    # Only a head of sabal's is given the very features by which images are compared.
+    if classifier.spec.head != "own" and (features := session.training_features()) is not None:
         save_sketches(run.sketches, *sketched(features))
         files.append(run.sketches)
     write_seal(run.training_seal, files)
