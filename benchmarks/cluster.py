@@ -11,6 +11,7 @@ import re
 import shutil
 import sys
 import tempfile
+from itertools import combinations
 from pathlib import Path
 
 from harness import PROJECT, SNAKEMAKE, timed, verdict
@@ -18,12 +19,13 @@ from harness import PROJECT, SNAKEMAKE, timed, verdict
 sys.path.append(str(PROJECT / "tests"))
 from local_cluster import Cluster, local_cluster
 
-OTHERS = ("Coat", "Dress", "Pullover", "Sandal", "Shirt", "Sneaker", "Trouser")
+CLASSES = ("Coat", "Dress", "Pullover", "Sandal", "Shirt", "Sneaker", "Trouser")
 
 
 def jobs_under_a_limit(study: Path, cluster: Cluster) -> int:
     """The number that completed."""
-    datasets = {f"d{n}": {"source": "fashion-sample", "classes": ["Bag", name]} for n, name in enumerate(OTHERS)}
+    pairs = list(combinations(CLASSES, 2))[:16]  # each is packed by a job of its own
+    datasets = {f"d{n}": {"source": "fashion-sample", "classes": pair} for n, pair in enumerate(pairs)}
     config = {"datasets": datasets, "experiments": {"e": {"recipe": "mlp", "epochs": 1}}}
     study.mkdir()
     (study / "config.yaml").write_text(json.dumps(config))
