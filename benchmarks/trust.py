@@ -87,7 +87,7 @@ def look_alikes(study: Path, whole: float) -> Goals:
 
 def predicting(model: Path) -> Goals:
     """Beside the same network as training left it, which measures no distances."""
-    small_pngs(images := Path("many"), 100_000)
+    small_pngs(images := Path("many").absolute(), 100_000)
     one = next(images.rglob("*.png"))
     script = "import sabal, sys, time; model = sabal.load(sys.argv[1]); started = time.time(); "
     script += "list(model.predict(sys.argv[2])); print(time.time() - started)"
