@@ -103,9 +103,11 @@ class Familiarity(nn.Module):
 
 def _apart(points: Tensor, examples: Tensor) -> Tensor:
     """N × 2: the squared distance to the nearest example, and the least cosine distance to any."""
-    products, lengths, own = points @ examples.T, examples.norm(dim=1).clamp(min=1e-12), points.norm(dim=1)
-    distances = own.square() - 2 * (products - lengths.square() / 2).amax(1)
-    return torch.stack([distances, 1 - products.div_(lengths).amax(1) / own.clamp(min=1e-12)], 1)
+    lengths, own = examples.norm(dim=1).clamp(min=1e-12), points.norm(dim=1)
+    along = points @ (examples / lengths[:, None]).T
+    angles = 1 - along.amax(1) / own.clamp(min=1e-12)
+    nearest = torch.addcmul(-lengths.square() / 2, along, lengths, out=along).amax(1)
+    return torch.stack([own.square() - 2 * nearest, angles], 1)
 
 
 def short_fingerprints(images: Iterator[NDArray[np.uint8]]) -> NDArray[np.int64]:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 ASSURANCE = 0.9  # how often the promise holds
 _RISKS = {"recall": 1 - ASSURANCE, "precision": (1 - ASSURANCE) / 2}  # which is tried in two ways
-FALSE_ALARMS = 0.02
+MOST_FALSE_ALARMS = 0.035
 FEWEST_FOR_UNFAMILIAR = 20  # with these, the farthest is exceeded by one new image in 21
 
 
@@ -46,7 +46,8 @@ def for_precision(probabilities: NDArray[np.float32], is_of_class: NDArray[np.bo
 
 
 def for_unfamiliar(distances: NDArray[np.float32]) -> float | None:
-    """That which a new image of the same kind exceeds about twice in a hundred."""
+    """That which few new images of the same kind exceed. With too few for the assurance, the greatest."""
     if len(distances) < FEWEST_FOR_UNFAMILIAR:
         return None
-    return float(np.sort(distances)[-max(1, math.floor(FALSE_ALARMS * (len(distances) + 1)))])
+    cut = for_recall(-distances, 1 - MOST_FALSE_ALARMS)
+    return float(distances.max()) if cut is None else -cut
