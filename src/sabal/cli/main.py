@@ -220,15 +220,13 @@ def _table(files: list[Path] | None, **options: object) -> "Labels | None":
 def _predictor(model: str, trust_code: bool) -> "Predictor":
     file = _find(model)
     with for_good():
-        from sabal.engine.hardware import claim_hardware
         from sabal.models.file import load_model
         from sabal.models.inference import Inference
         from sabal.models.predictor import Predictor
         from sabal.parallel import available_cores
 
-    hardware = claim_hardware(os.environ.get("SABAL_DEVICE", "auto"))
-    inference = Inference.on(hardware, load_model(file, trust_code), available_cores())
-    inference.engine.activate()
+    device = os.environ.get("SABAL_DEVICE", "auto")
+    inference = Inference.claiming(device, load_model(file, trust_code), available_cores())
     for note in inference.model.finish.notes:
         typer.echo(f"{model}: {note}", err=True)
     return Predictor(inference)

@@ -6,7 +6,6 @@ import numpy as np
 import torch
 
 from sabal.data.packed import TRAIN, VAL, Dataset, Rows
-from sabal.errors import SabalError
 from sabal.models.familiarity import Familiarity
 from sabal.models.inference import Inference
 from sabal.problems.objectives import objective_for
@@ -37,9 +36,7 @@ def learn_the_familiar(inference: Inference, data: Dataset, rows: Rows, most: in
 
 def held_out(inference: Inference, data: Dataset, most_examples: int) -> HeldOut:
     learn_the_familiar(inference, data, data.rows(TRAIN), most_examples)
-    found = inference.outputs(data.images, rows := data.rows(VAL))
-    if not np.isfinite(found.outputs).all():
-        raise SabalError("the model's outputs are not finite; try an lr ten times smaller")
+    found = inference.outputs(data.images, rows := data.rows(VAL)).require_finite()
     return HeldOut(data.labels[rows], found.outputs, found.distances)
 
 

@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from sabal.engine.engine import Engine
-from sabal.engine.hardware import Hardware
+from sabal.engine.hardware import Hardware, claim_hardware
 from sabal.engine.scoring import Scorer
 from sabal.engine.speedups import for_scoring
+from sabal.errors import SabalError
 from sabal.models.model import Model
 
 
@@ -20,6 +21,11 @@ class Found(NamedTuple):
     outputs: NDArray[np.float32]  # images × classes
     of_one_view: NDArray[np.float32]  # the same from each image alone, without its other views
     distances: NDArray[np.float32]  # from the training images; 0 for a model that keeps none
+
+    def require_finite(self) -> "Found":
+        if not np.isfinite(self.outputs).all():
+            raise SabalError("the model's outputs are not finite; try an lr ten times smaller")
+        return self
 
 
 def scoring_engine(hardware: Hardware, model: Model, threads: int) -> Engine:
@@ -38,6 +44,13 @@ class Inference:
     def on(cls, hardware: Hardware, model: Model, threads: int) -> "Inference":
         engine = scoring_engine(hardware, model, threads)
         return cls(model.placed(engine), engine)
+
+    @classmethod
+    def claiming(cls, device: str, model: Model, threads: int) -> "Inference":
+        """For a process of sabal's own, whose torch settings it changes."""
+        inference = cls.on(claim_hardware(device), model, threads)
+        inference.engine.activate()
+        return inference
 
     @property
     def batch_size(self) -> int:

@@ -8,9 +8,7 @@ import numpy as np
 
 from sabal.data.folds import with_fold
 from sabal.data.packed import TEST, VAL, Dataset, Rows
-from sabal.engine.hardware import claim_hardware
 from sabal.engine.provenance import describe_allocation
-from sabal.errors import SabalError
 from sabal.files import replacing, write_csv, write_json
 from sabal.models.file import load_model
 from sabal.models.heat_maps import FEWER_STEPS, STEPS, heat_map
@@ -46,8 +44,7 @@ def evaluate(work: Evaluate, allotment: Allotment) -> None:
     identity, whole = read_record(RunRecord, run.record).identity, Dataset.open(work.data)
     data = with_fold(whole, identity.fold) if identity.fold else whole
     classifier = load_model(run.model, trust_code=True)
-    inference = Inference.on(claim_hardware(allotment.device), classifier, allotment.threads)
-    inference.engine.activate()
+    inference = Inference.claiming(allotment.device, classifier, allotment.threads)
     problem = problem_for(data.record.task, data.classes, classifier.finish)
 
     val = _score(inference, problem, data, VAL) if identity.settings.holdout else None
@@ -80,9 +77,7 @@ def evaluate(work: Evaluate, allotment: Allotment) -> None:
 
 def _score(inference: Inference, problem: Problem, data: Dataset, split: int) -> _Scored:
     rows = data.rows(split)
-    outputs, of_one_view, distances = inference.outputs(data.images, rows)
-    if not np.isfinite(outputs).all():
-        raise SabalError("the model's outputs are not finite; try an lr ten times smaller")
+    outputs, of_one_view, distances = inference.outputs(data.images, rows).require_finite()
     return _Scored(rows, outputs, problem.score(data.labels[rows], outputs, data.units[rows], of_one_view), distances)
 
 

@@ -1,7 +1,6 @@
 """Scoring a finished model on one of its dataset's external sets."""
 
-from sabal.data.sources.listing import not_as_planned, survey_source, wait_until_edits_show
-from sabal.engine.hardware import claim_hardware
+from sabal.data.sources.listing import SourceSurvey, survey_as_planned, wait_until_edits_show
 from sabal.errors import Purged
 from sabal.files import write_json
 from sabal.models.file import load_model
@@ -21,21 +20,15 @@ def score_external(work: ScoreExternal, allotment: Allotment) -> None:
         return  # a run whose training or finish failed has an error of its own
     if work.download_seal and not sound(work.download_seal):
         raise Purged(f"{work.source} is missing or damaged, perhaps after a purge")
-    _require_as_planned(work)
-    inference = Inference.on(
-        claim_hardware(allotment.device), load_model(run.model, trust_code=True), allotment.threads
-    )
-    inference.engine.activate()
+    wait_until_edits_show(_survey(work).stamps)
+    inference = Inference.claiming(allotment.device, load_model(run.model, trust_code=True), allotment.threads)
     with scratch_folder(work.scratch) as scratch:
         evaluation = evaluate_on(Predictor(inference), work.source, work.packing, scratch)
-    _require_as_planned(work)
+    _survey(work)
     write_json(work.record, evaluation)
     write_seal(work.output, [work.record], model.sha256)
     log.info("\n  ".join([f"{work.name}: accuracy {evaluation.scores.accuracy:.2%}", *evaluation.warnings()]))
 
 
-def _require_as_planned(work: ScoreExternal) -> None:
-    survey = survey_source(None if work.download_seal else work.source, work.packing.tables)
-    if survey.state != work.source_state:
-        raise not_as_planned("its files", survey.stamps)
-    wait_until_edits_show(survey.stamps)
+def _survey(work: ScoreExternal) -> SourceSurvey:
+    return survey_as_planned(None if work.download_seal else work.source, work.packing.tables, work.source_state)

@@ -11,7 +11,6 @@ from sabal.config.cost import operations_per_image
 from sabal.config.settings import Settings
 from sabal.data.folds import with_fold
 from sabal.data.packed import TRAIN, VAL, Dataset
-from sabal.engine.hardware import claim_hardware
 from sabal.errors import Purged
 from sabal.files import write_bytes, write_json
 from sabal.models.blending import best_blend
@@ -100,14 +99,11 @@ def _blended(work: FinishRun, data: Dataset) -> tuple[Model, RunRecord]:
 
 def _fit(model: Model, settings: Settings, data: Dataset, work: FinishRun, allotment: Allotment) -> None:
     """After folds a model has no images held out, so the folds' models answer for it."""
-    hardware = claim_hardware(allotment.device)
     affordable = _OPERATIONS_FOR_EXAMPLES / operations_per_image(settings, data.record.shape)
     examples = int(np.clip(affordable, _FEWEST_EXAMPLES, MOST_EXAMPLES))
 
     def ready(each: Model) -> Inference:
-        inference = Inference.on(hardware, each, allotment.threads)
-        inference.engine.activate()
-        return inference
+        return Inference.claiming(allotment.device, each, allotment.threads)
 
     parts = [held_out(ready(model), data, examples)] if settings.holdout else []
     for folder in map(RunFolder, work.folds):

@@ -4,7 +4,6 @@ import numpy as np
 import torch
 
 from sabal.data.packed import TEST, TRAIN, Dataset
-from sabal.engine.hardware import claim_hardware
 from sabal.files import replacing
 from sabal.models.file import load_model
 from sabal.models.inference import Inference
@@ -19,8 +18,7 @@ def find_look_alikes(work: FindLookAlikes, allotment: Allotment) -> None:
     if not (trained := sound(source.training_seal)):
         return  # a run whose training failed has an error of its own
     model = load_model(source.trained, trust_code=True)
-    inference = Inference.on(claim_hardware(allotment.device), model, allotment.threads)
-    inference.engine.activate()
+    inference = Inference.claiming(allotment.device, model, allotment.threads)
     train, test = data.rows(TRAIN), data.rows(TEST)
     if source.sketches.exists():
         sketch, of_training = load_sketches(source.sketches)

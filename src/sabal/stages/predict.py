@@ -5,7 +5,6 @@ from pathlib import Path
 
 from sabal.data.sources.items import require_opened
 from sabal.data.sources.listing import Stamp, not_as_planned, stamp, state_of, wait_until_edits_show
-from sabal.engine.hardware import claim_hardware
 from sabal.files import write_csv
 from sabal.models.file import load_model
 from sabal.models.inference import Inference
@@ -57,6 +56,5 @@ def _stamps_as_planned(work: Predict) -> dict[str, Stamp]:
 @lru_cache(maxsize=1)
 def _predictor(model: Path, _sha256: str, allotment: Allotment) -> Predictor:
     classifier = load_model(model, trust_code=True)
-    inference = Inference.on(claim_hardware(allotment.device), classifier, allotment.threads)
-    inference.engine.activate()
+    inference = Inference.claiming(allotment.device, classifier, allotment.threads)
     return Predictor(inference)

@@ -9,7 +9,7 @@ from sabal.data.packed import SPLITS
 from sabal.data.packing import Contents, move_into_place
 from sabal.data.sources.built_in import pack_built_in
 from sabal.data.sources.items import image_array, left_out
-from sabal.data.sources.listing import SourceSurvey, not_as_planned, survey_source, wait_until_edits_show
+from sabal.data.sources.listing import SourceSurvey, survey_as_planned, wait_until_edits_show
 from sabal.data.sources.users_images import pack_own
 from sabal.errors import InputChanged, Purged, some
 from sabal.files import write_json
@@ -58,7 +58,4 @@ def _pack_as_planned(work: Preprocess, images: Path, threads: int) -> Contents:
 
 
 def _survey(work: Preprocess) -> SourceSurvey:
-    survey = survey_source(None if work.is_downloaded else work.source, work.packing.tables)
-    if survey.state != work.source_state:
-        raise not_as_planned("its files", survey.stamps)
-    return survey
+    return survey_as_planned(None if work.is_downloaded else work.source, work.packing.tables, work.source_state)

@@ -152,6 +152,14 @@ def survey_source(source: Path | None, tables: tuple[Path, ...]) -> SourceSurvey
     return SourceSurvey(None, list(stamps.values()), state_of(stamps))
 
 
+def survey_as_planned(source: Path | None, tables: tuple[Path, ...], state: str) -> SourceSurvey:
+    """For a job, before and after it reads the files."""
+    survey = survey_source(source, tables)
+    if survey.state != state:
+        raise not_as_planned("its files", survey.stamps)
+    return survey
+
+
 def _leads_to_folder(link: os.DirEntry[str]) -> bool:
     try:
         return link.is_dir()
