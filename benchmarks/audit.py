@@ -32,8 +32,8 @@ from planting import (
 from sabal.data.duplicates.search import find_duplicates
 from sabal.data.packed import TEST, Dataset
 from sabal.data.splits import fingerprints, units_of
+from sabal.problems.single_label import SingleLabel
 from sabal.runtime.jobs import available_cores
-from sabal.statistics.suspects import Opinions
 
 COPIES = {"cifar10": 1200, "leaves": 300}
 # Each kind of copy, and the shares of them that must be found and of the pairs that must be right, if it has a goal.
@@ -100,7 +100,7 @@ def wrong_labels_found(name: str, data: Dataset, study: Path) -> bool:
     answers = [np.load(study / fold["run_dir"] / "probabilities.npz") for fold in folds]
     rows, probabilities = (np.concatenate([each[array] for each in answers]) for array in ("val_rows", "val"))
     labels, truth = given[parts["train"]][rows], data.labels[parts["train"]][rows]
-    ours, met = Opinions.of(labels, probabilities).suspects(), True
+    ours, met = SingleLabel(data.classes).suspects([(labels, probabilities)]).positions, True
     for ranking in ("self_confidence", "normalized_margin", "confidence_weighted_entropy"):
         theirs = find_label_issues(labels, probabilities, return_indices_ranked_by=ranking, n_jobs=1)
         length = min(len(ours), len(theirs))

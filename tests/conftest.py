@@ -6,7 +6,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from hypothesis import settings
 from installed import install
-from studies import BASE_CONFIG, StudyFolder, once_for_all_workers, require
+from studies import BASE_CONFIG, StudyFolder, once_for_all_workers, require, run_here
+from tasks import CONFIG, write_leaves
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
@@ -44,6 +45,26 @@ def finished(finished_original, tmp_path):
     target = tmp_path / "my stüdy (2)"
     shutil.copytree(finished_original.path, target, symlinks=True)
     return StudyFolder(target)
+
+
+@pytest.fixture(params=["single-label", "multi-label", "regression"])
+def task(request):
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def three_tasks_original(tmp_path_factory):
+    """A finished study with a dataset for each task, by that task's name."""
+    return StudyFolder(
+        once_for_all_workers(tmp_path_factory, "tasks", lambda folder: run_here(write_leaves(folder), CONFIG))
+    )
+
+
+@pytest.fixture
+def three_tasks(three_tasks_original, tmp_path, monkeypatch):
+    """A copy, as the working folder."""
+    monkeypatch.chdir(shutil.copytree(three_tasks_original.path, tmp_path / "study", symlinks=True))
+    return StudyFolder(tmp_path / "study")
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,7 @@
 """sabal as a user has it: installed from its wheel in another environment, which borrows this one's libraries."""
 
 import os
+import shutil
 import subprocess
 import sys
 import sysconfig
@@ -11,13 +12,30 @@ from studies import StudyFolder
 from sabal.project import PROJECT
 
 
-def install(folder):
+def make_environment(folder):
     venv.create(folder / "env", symlinks=True)
     python, [packages] = folder / "env/bin/python", folder.glob("env/lib/*/site-packages")
     (packages / "libraries.pth").write_text(sysconfig.get_path("purelib"))
     for module in ("pip", "snakemake"):
         python.with_name(module).write_text(f'#!/bin/sh\nexec "{python}" -m {module} "$@"\n')
         python.with_name(module).chmod(0o755)
+    return python
+
+
+def repository(folder):
+    """A git repository of the project as it is now."""
+    ignored = shutil.ignore_patterns("__pycache__")
+    for part in ("src", "workflow", "scripts", "slurm", "containers", "envs", "sample"):
+        shutil.copytree(PROJECT / part, folder / part, ignore=ignored)
+    for file in ("pyproject.toml", "README.md", "LICENSE", "config.yaml", "config.schema.json", ".gitignore"):
+        shutil.copy(PROJECT / file, folder)
+    for command in ("init --quiet", "add .", "-c user.name=test -c user.email=test commit --quiet -m all"):
+        subprocess.run(["git", *command.split()], cwd=folder, check=True)
+    return folder
+
+
+def install(folder):
+    python = make_environment(folder)
     build = [sys.executable, "-m", "hatchling", "build", "--target=wheel", f"--directory={folder}"]
     subprocess.run(build, cwd=PROJECT, check=True)
     subprocess.run(

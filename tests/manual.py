@@ -11,6 +11,11 @@ def blocks(page, language):
     return re.findall(rf"(?ms)^```{language}\n(.*?)^```", page.read_text("utf-8"))
 
 
+def tutorial_commands():
+    steps = ("install", "try", "train", "predict", "paper", "cluster")
+    return dict(zip(steps, blocks(PROJECT / "docs/tutorial.md", "sh"), strict=True))
+
+
 def readme_commands():
     """For installing, a study, a clone, more commands and a cluster."""
     return dict(zip(("install", "study", "clone", "more", "cluster"), blocks(PAGES[0], "sh"), strict=True))

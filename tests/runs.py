@@ -15,6 +15,7 @@ from sabal.engine.hardware import Hardware
 from sabal.files import read_json, write_json
 from sabal.models.inference import Inference
 from sabal.models.networks import library
+from sabal.problems.kinds import PROBLEMS
 from sabal.project import PROJECT
 from sabal.records.finish import Finishing
 from sabal.records.folders import RunFolder
@@ -28,8 +29,10 @@ from sabal.stages import train as training
 from sabal.stages.finish import finish
 
 
-def pack(parent, shape=(12, 12, 1), classes=("a", "b", "c"), count=120, noise=60):
-    """Noisy copies of a random picture for each class."""
+def pack(
+    parent, shape=(12, 12, 1), classes=("a", "b", "c"), count=120, noise=60, task="single-label", to_units=lambda x: x
+):
+    """Noisy copies of a random picture for each class, which for another task also gives the labels or the number."""
     random = np.random.default_rng(0)
     labels = np.arange(count) % len(classes)
     patterns = random.integers(0, 256, (len(classes), *shape))
@@ -38,15 +41,22 @@ def pack(parent, shape=(12, 12, 1), classes=("a", "b", "c"), count=120, noise=60
     units = units_of(prints, [], 0)
     splits = split(units, labels.tolist(), 0.2, 0.2)
     files = [f"{classes[label]}/{row}.png" for row, label in enumerate(labels)]
+    if task == "multi-label":
+        labels = np.int8(labels[:, None] <= np.arange(len(classes)) % 2 + np.arange(len(classes)) // 2)
+        labels[::7, 0] = -1
+    elif task == "regression":
+        labels, classes = to_units(labels + random.normal(0, 0.1, count)), ["amount"]
+    target_units = PROBLEMS[task](classes).units_of(labels[splits == 0])
+    contents = Contents(files, prints, labels, splits, units, [], list(classes), task, target_units)
     with scratch_folder(parent) as stage:
         np.save(stage / "images.npy", images)
-        folder = move_into_place(stage, Contents(files, prints, labels, splits, units, [], list(classes)), "")
+        folder = move_into_place(stage, contents, "")
     return Dataset.open(folder.path)
 
 
 def settings_for(data, recipe, **overrides):
-    counts = map(sum, vars(data.record.counts).values())
-    facts = DatasetFacts("made", data.classes, tuple(data.record.shape), *counts, flips=("flip", "flip_vertical"))
+    flips, about = ("flip", "flip_vertical"), data.record
+    facts = DatasetFacts("made", data.classes, tuple(about.shape), *about.images, flips, task=about.task)
     return fitted(recipe, with_overrides(recipe, overrides), facts)
 
 

@@ -12,8 +12,9 @@ from studies import read_csv
 from sabal.config.schema import Labels
 from sabal.config.study import Packing
 from sabal.data.packed import SPLITS, Dataset
+from sabal.data.readers import READERS
 from sabal.data.sources.items import Findings, left_out
-from sabal.data.sources.labelling import classes_of, labelled_items
+from sabal.data.sources.labelling import labelled_items
 from sabal.data.sources.listing import list_folder
 from sabal.files import read_json
 from sabal.progress import log, logging_to
@@ -67,8 +68,9 @@ def labelled(source, labels=None, **settings):
     return SimpleNamespace(
         items={item.file: item for item in items},
         labels={item.file: item.label for item in items},
+        targets={item.file: item.target for item in items},
         splits={item.file: SPLITS[item.split or 0] for item in items},
-        classes=classes_of(items),
+        classes=READERS[settings.get("task", "single-label")].classes(items, findings),
         notes="\n".join([*left_out(findings.skipped), *findings.notes]),
     )
 

@@ -43,8 +43,8 @@ def require(condition, reason):
         (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 
 
-def read_csv(path):
-    with Path(path).open(newline="", encoding="utf-8") as table:
+def read_csv(path, encoding="utf-8"):
+    with Path(path).open(newline="", encoding=encoding) as table:
         return list(csv.DictReader(table))
 
 

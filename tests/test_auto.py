@@ -39,10 +39,14 @@ def here(tmp_path, monkeypatch):
     monkeypatch.setitem(sabal.config.recipes._LENGTHS, "finetune", (4, 1, 1))
     monkeypatch.setitem(auto._FROM_SCRATCH, "medium", 0)
     create = timm.create_model
-    tiny = {"vit": TINY, "con": {"depths": (1, 1, 1, 1), "dims": (8, 8, 8, 8), "patch_size": 2}}
+    tiny = {
+        "vit": TINY,
+        "res": {"layers": (1, 1, 1, 1), "channels": (8, 8, 8, 8)},
+        "con": {"depths": (1, 1, 1, 1), "dims": (8, 8, 8, 8), "patch_size": 2},
+    }
     monkeypatch.setattr(timm, "create_model", lambda name, **options: create(name, **options | tiny[name[:3]]))
     torch.manual_seed(0)
-    for name in (auto._SMALL, auto._BASE, "convnext_tiny.fb_in22k"):
+    for name in (auto._SMALL, auto._BASE, "convnext_tiny.fb_in22k", "resnet18.a1_in1k"):
         weights = safetensors.torch.save(timm.create_model(name, num_classes=0).state_dict())
         write(tmp_path / "mirror/timm" / name, {"model.safetensors": weights})
     images = photographs(90, (72, 72, 3)) // 2
@@ -62,13 +66,13 @@ def test_raising_the_effort_reuses_runs_and_no_candidate_sees_a_test_image(here,
     low = run_here(here, config("low"))
     assert len(low.summary()) == 1 and float(final(low)["test_accuracy"]) > 0.7
     before = low.models()
-    for effort, said in (("medium", "2 runs: 1 cached, 1 new"), ("high", "7 runs: 2 cached, 5 new")):
+    for effort, said in (("medium", "3 runs: 1 cached, 2 new"), ("high", "8 runs: 3 cached, 5 new")):
         study = run_here(here, config(effort))
         assert said in capsys.readouterr().err and before < (before := study.models())
     tried = [row for row in study.summary() if row["role"] == "trial"]
-    assert len(tried) == 7 and not any(row["test_accuracy"] for row in tried)
+    assert len(tried) == 8 and not any(row["test_accuracy"] for row in tried)
     assert len({tuple(np.load(Path(row["run_dir"], "probabilities.npz"))["val_rows"]) for row in tried}) == 1
-    assert [read_json(Path(row["run_dir"], "run.json"))["train_images"] for row in tried[1:5]] == [60, 40, 40, 40]
+    assert [read_json(Path(row["run_dir"], "run.json"))["train_images"] for row in tried[2:6]] == [60, 40, 40, 40]
     page = (here / "results/report.html").read_text("utf-8")
     assert "what auto tried" in page and "fine-tuned ConvNeXt-T" in page
     assert not run_here(here).stages
@@ -78,7 +82,7 @@ def test_raising_the_effort_reuses_runs_and_no_candidate_sees_a_test_image(here,
 
 def test_average_is_one_file_that_predicts_and_exports_as_it_was_scored(here, monkeypatch):
     monkeypatch.setattr(
-        "sabal.stages.finish.best_blend", lambda *given: best_blend(*given)._replace(shares=[0.25, 0.75])
+        "sabal.stages.finish.best_blend", lambda *given: best_blend(*given)._replace(shares=[0.25, 0.75, 0])
     )
     row = final(run_here(here, config()))
     shutil.copy(here / "results/models/d/best/model.safetensors", here / "kept.safetensors")
@@ -103,6 +107,17 @@ def test_test_labels_change_no_weight_and_no_choice(here):
         shutil.rmtree(folder)
     second = final(run_here(here))
     assert second["weights_sha256"] == first["weights_sha256"] and second["test_accuracy"] != first["test_accuracy"]
+
+
+@pytest.mark.parametrize(
+    ("task", "score", "least"), [("multi-label", "test_mean_ap", 0.7), ("regression", "test_r2", 0.3)]
+)
+def test_it_serves_the_other_tasks(here, task, score, least):
+    files = [file.relative_to(here / "photos") for file in sorted(here.glob("photos/*/*/*"))]
+    cells = {"multi-label": {"a": "x", "b": "x|y", "c": ""}, "regression": {"a": "1,5", "b": "2,5", "c": "7"}}[task]
+    (here / "labels.csv").write_text("file;label\n" + "".join(f"{file};{cells[file.parent.name]}\n" for file in files))
+    study = run_here(here, config().replace('"photos"', f'"photos", "task": "{task}", "labels": "labels.csv"'))
+    assert len(study.summary()) == 4 and float(final(study)[score]) > least
 
 
 def test_interrupted_anywhere_it_ends_with_the_same_model(here, monkeypatch):
@@ -140,7 +155,7 @@ def test_without_weights_it_trains_from_scratch_says_so_and_later_does_better(he
     assert said in capsys.readouterr().out and said in (here / "results/report.html").read_text("utf-8")
     (here / "away").rename(here / "mirror")
     study = run_here(here)
-    assert len(study.summary()) == 3 and said not in (here / "results/report.html").read_text("utf-8")
+    assert len(study.summary()) == 4 and said not in (here / "results/report.html").read_text("utf-8")
 
 
 def facts(images, height, width, channels=3, sizes=()):
@@ -168,7 +183,11 @@ def test_what_is_tried_follows_the_size_and_shape_of_the_data():
         return [each.name for each in auto.candidates(facts(*shape), "medium")]
 
     assert auto.candidates(facts(1685, 224, 448), "low")[0].settings["size"] == [112, 224]
-    assert names(1685, 224, 448) == names(16_850, 224, 448) == ["frozen DINOv2-S", "top blocks of DINOv2-S"]
+    assert (
+        names(1685, 224, 448)
+        == names(16_850, 224, 448)
+        == ["frozen DINOv2-S", "top blocks of DINOv2-S", "fine-tuned ResNet-18"]
+    )
     assert names(60_000, 32, 32) == ["frozen DINOv2-S", "fast from scratch", "strong of width 32 from scratch"]
     assert names(2000, 64, 64, 13)[:2] == ["frozen DINOv2-S", "fast from scratch"]
 

@@ -45,7 +45,12 @@ def test_only_what_code_does_counts(old, new, is_same):
 
 def test_run_is_keyed_by_the_code_that_computes_its_weights_and_no_other():
     fast = files_of("fast")
-    assert {"training/loop.py", "training/updates.py", "models/networks/fast.py", "problems/objectives.py"} <= fast
+    assert {
+        "training/loop.py",
+        "training/updates.py",
+        "models/networks/fast.py",
+        "problems/objectives/single_label.py",
+    } <= fast
     unused = ("report/", "stages/", "planning/", "runtime/", "cli/", "statistics/", "data/sources/", "data/images/")
     assert not [name for name in fast if name.startswith(unused)] and "training/monitor.py" not in fast
     assert files_of("lenet") - fast == {"models/networks/tutorial.py", "models/networks/dense.py"}
@@ -63,6 +68,6 @@ def test_sabal_imports_itself_only_in_the_form_that_keys_follow():
 
 
 def test_only_problems_turn_outputs_into_answers():
-    of_other_things = {"alignment.py", "look_alikes.py", "subgroups.py"}  # than a network's outputs
+    of_other_things = {"alignment.py", "look_alikes.py"}  # than a network's outputs
     using = [name.split("/") for name, source in Code().files.items() if b".argmax(" in source]
     assert {parts[2] for parts in using if parts[-1] not in of_other_things} == {"problems"}

@@ -10,9 +10,10 @@ from pathlib import Path
 import jsonschema
 import pytest
 import yaml
-from installed import InstalledStudy
-from manual import PAGES, blocks, readme_commands
+from installed import InstalledStudy, make_environment, repository
+from manual import PAGES, blocks, readme_commands, tutorial_commands
 from sources import named, write
+from studies import read_csv, require
 
 from sabal.config.schema import Config, DatasetEntry, Experiment, Labels
 from sabal.config.study import Study
@@ -90,6 +91,28 @@ def test_readme_goes_from_an_installed_wheel_to_a_report_and_a_prediction(instal
     assert (study.path / "results/lines.txt").read_text().split() == ["3", "results/summary.csv"]
     snakefile.write_text(snakefile.read_text().replace("wc -l", "no-such-program"))
     assert "Error in rule count_lines" in study.shell("sabal run results/lines.txt", succeeds=False)
+
+
+@pytest.mark.parametrize("origin", ["wheel", "git"])
+def test_tutorial_goes_from_photographs_to_a_paper(installed, tmp_path, origin):
+    require(shutil.which("pdflatex"), "pdflatex is not on the PATH")
+    commands = tutorial_commands()
+    [wheel] = installed.glob("*.whl")
+    source = str(wheel) if origin == "wheel" else f"git+{repository(tmp_path / 'repository').as_uri()}"
+    make_environment(tmp_path)
+    home = InstalledStudy(write(tmp_path / "home", named("photos/healthy", "photos/rust", count=9)), tmp_path)
+    shutil.copytree(home.path / "photos/rust", home.path / "new-photos")
+    borrowing = "--no-index --no-deps --no-build-isolation --ignore-installed"  # the libraries of this environment
+    home.shell(commands["install"].replace("git+URL", f"{borrowing} {source}"))
+    home.environment = {"SABAL_MIRROR": str(tmp_path / "no weights")}
+    [paper] = blocks(PROJECT / "docs/tutorial.md", "latex")
+    edits = "sed -i 's/# flip: true/flip: true/; s/: auto/&, effort: low/' config.yaml\n"
+    edits += f"cat > paper.tex <<'END'\n{paper}END\n"
+    output = home.shell(commands["try"] + edits + commands["train"] + commands["predict"] + commands["paper"])
+    study = home.path / "study"
+    assert [row["predicted"] for row in read_csv(study / "labels.csv")] == ["rust"] * 9
+    assert "Output written on paper.pdf" in output and (study / "results/methods/photos.bib").exists()
+    assert str(tmp_path / "env") in "".join(file.read_text() for file in study.glob(".sabal/jobs/*.json"))
 
 
 def test_readmes_commands_for_a_clone_exist():

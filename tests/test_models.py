@@ -18,7 +18,7 @@ from sabal.errors import SabalError, explain
 from sabal.files import read_json, read_sources
 from sabal.models.export import export_onnx
 from sabal.models.file import FORMAT, load_model
-from sabal.problems.objectives import SingleLabelObjective
+from sabal.problems.objectives.single_label import SingleLabelObjective
 from sabal.project import PROJECT
 from sabal.records import trust
 from sabal.training import store

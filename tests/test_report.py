@@ -3,12 +3,12 @@
 import csv
 import io
 import json
-from contextlib import contextmanager
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 import torch
+from pages import opened, saved, text_of
 from sources import encoded, named, photographs, write
 from studies import read_csv, run_here
 
@@ -19,35 +19,6 @@ from sabal.models.inference import Inference
 from sabal.models.model import Model
 
 AWKWARD = ("<script>alert(1)", "=1+1", "$(x)", "{a}", "a$b$", '"><img src=x>', "{{ 7*7 }}", "<!--")
-LOAD_ALL_IMAGES = """Promise.all([...document.images].map(image => Object.assign(image, {loading: "eager"}).decode()))
-    .then(all => all.length)"""
-
-
-@contextmanager
-def opened(browser, study, width=1280):
-    address = (study.path / "results/report.html").as_uri()
-    page = browser.new_page(viewport={"width": width, "height": 900})
-    trouble = []
-    page.on("request", lambda request: request.url == address or trouble.append(request.url))
-    for event in ("console", "pageerror", "dialog"):
-        page.on(event, lambda happening: trouble.append(happening))
-    page.goto(address)
-    yield page
-    page.evaluate("document.querySelectorAll('details').forEach(details => details.open = true)")
-    assert not trouble
-    assert page.evaluate(LOAD_ALL_IMAGES)
-    assert page.evaluate("document.documentElement.scrollWidth") <= width
-    page.close()
-
-
-def saved(page, name):
-    with page.expect_download() as download:
-        page.get_by_role("button", name=name).click()
-    return download.value.path().read_text("utf-8-sig")
-
-
-def text_of(page, selector):
-    return " ".join(page.locator(selector).inner_text().split())
 
 
 @pytest.mark.parametrize("width", [1280, 380])
@@ -60,13 +31,13 @@ def test_report_shows_the_study_and_needs_no_network(browser, finished_original,
         assert page.locator(".samples img").count() == 24
         page.locator("#results").get_by_role("link", name="plain").click()
         model = page.locator("#model-1")
-        model.get_by_text("Layers").click()
+        model.get_by_text("Layers", exact=True).click()
         assert model.locator(".plot").count() == 5 and model.locator(".mistakes .bars").count() == 8
         assert "Linear\t128\t100,480" in model.inner_text()
         right = sum(map(int, model.locator(".matrix .right").all_inner_texts()))
         assert right == round(600 * float(plain["test_accuracy"]))
         assert plain["weights_sha256"][:16] in text_of(page, "#provenance")
-        assert f"test accuracy was {float(quick['test_accuracy']):.1%}" in text_of(page, ".methods")
+        assert f"and accuracy was {float(quick['test_accuracy']):.1%}" in text_of(page, ".methods")
 
 
 def test_confusion_cell_opens_its_images_by_mouse_and_by_keyboard(browser, finished_original):
@@ -151,7 +122,7 @@ def test_audit_shows_leaks_wrong_labels_and_imbalance(browser, tmp_path):
         warnings = text_of(page, "#results .warning")
         assert (
             "leak: 2 test images" in warnings
-            and f"gets {clean:.2%}, against {np.mean([*hits.values()]):.2%}" in warnings
+            and f"e is {clean:.2%}, against {np.mean([*hits.values()]):.2%}" in warnings
         )
         assert "In 1 pair of duplicates the two labels differ" in warnings
         assert "The largest class is 2.96 times" in text_of(page, "#data") and "flatters the model" in text_of(
@@ -168,7 +139,7 @@ def test_no_model_is_recommended_by_its_test_score_and_other_hardware_is_marked(
     study = run_here(tmp_path, f"datasets: {{d: {{source: photos}}}}\nexperiments: {experiments}")
     with opened(browser, study) as page:
         assert "No model is recommended" in text_of(page, ".verdict") and not page.locator(".best").count()
-        assert [name.strip() for name in page.locator(".comparison tbody th").all_inner_texts()] == ["poor", "good †"]
+        assert page.locator(".comparison tbody th a").all_inner_texts() == ["poor", "good †"]
 
 
 def test_report_survives_one_test_class_a_failed_baseline_and_a_failed_seed(browser, tmp_path):
@@ -188,7 +159,7 @@ select_by: loss
 seeds: [0, 1]
 """
     with opened(browser, run_here(tmp_path, config, succeeds=False)) as page:
-        assert "Use steady" in text_of(page, ".verdict")
+        assert "The first is steady" in text_of(page, ".verdict")
         warnings = text_of(page, "#results .warning")
         assert "The baseline, wild, has no model" in warnings and "1 seed of lucky did not finish" in warnings
 
@@ -199,5 +170,5 @@ def test_heat_map_is_hottest_where_the_network_looks():
     weight.view(2, 16, 32)[1, 4:6, 24:28] = 1
     image = torch.zeros(16, 32, 1, dtype=torch.uint8)
     image[4:6, 24:28] = 255
-    heat = heat_map(Inference.on(Hardware.of("cpu"), Model([classifier]), 1), image.numpy(), answer=1, label=0)
+    heat = heat_map(Inference.on(Hardware.of("cpu"), Model([classifier]), 1), image.numpy(), np.float32([-1, 1]))
     assert heat[2, 6] == 1 and not heat[4:].any() and not heat[:, :5].any()

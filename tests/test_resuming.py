@@ -26,8 +26,8 @@ def one_step(work):
 def twins(tmp_path):
     """Gives an unbroken run, and the folder and work of one like it."""
 
-    def make(recipe, **settings):
-        data = pack(tmp_path, noise=300)
+    def make(recipe, task="single-label", **settings):
+        data = pack(tmp_path, noise=300, task=task)
         train(work_for(tmp_path / "whole", data, recipe, **settings))
         work = work_for(tmp_path / "broken", data, recipe, **settings)
         return RunFolder(tmp_path / "whole"), RunFolder(tmp_path / "broken"), work
@@ -43,8 +43,8 @@ def test_killed_runs_have_the_weights_of_an_unbroken_one(tmp_path):
     ("recipe", "settings"),
     [("fast", {}), ("mlp", {"model_args": {"output_dropout": 0.5}, "precision": "fp16", "lr": 0.02, "patience": 1})],
 )
-def test_run_stopped_after_every_step_has_the_same_weights_and_curves(twins, recipe, settings):
-    whole, broken, work = twins(recipe, epochs=4.5, batch_size=20, shift=1, flip=True, **settings)
+def test_run_stopped_after_every_step_has_the_same_weights_and_curves(twins, task, recipe, settings):
+    whole, broken, work = twins(recipe, task, epochs=4.5, batch_size=20, shift=1, flip=True, **settings)
     while not broken.trained.exists():
         one_step(work)
         assert len(broken.saved_checkpoints()) <= 2

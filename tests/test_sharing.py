@@ -98,8 +98,8 @@ def test_cuda_error_fails_only_the_run_that_meets_it_alone(tmp_path):
     assert "CUDA error" in (tmp_path / "a/error.txt").read_text() and RunFolder(tmp_path / "b").trained.exists()
 
 
-def test_three_ranks_follow_one_through_unequal_and_tiny_batches(tmp_path):
-    data = pack(tmp_path, noise=300)
+def test_three_ranks_follow_one_through_unequal_and_tiny_batches(tmp_path, task):
+    data = pack(tmp_path, noise=300, task=task)
     for name, ranks in (("one", 1), ("three", 3)):  # 72 images in batches of 23, 23, 23 and 3
         work = work_for(tmp_path / name, data, "mlp", batch_size=23, optimizer="sgd", lr=0.05, holdout=True)
         train(work, ranks=ranks)

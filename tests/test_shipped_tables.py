@@ -140,7 +140,7 @@ PAIRS = [" ".join(words) for size in (2, 3, 4) for words in combinations("abcde"
 @pytest.mark.parametrize(
     ("lines", "message"),
     [
-        (with_labels(["rust", "scab", "rust|scab"]), r'like "rust\|scab".*multi-label.*classes: \[rust, scab\]'),
+        (with_labels(["rust", "scab", "rust|scab"]), r'like "rust\|scab".*task: multi-label.*classes: \[rust, scab\]'),
         (with_labels(["a;b", "b;c"]), "multi-label"),
         (with_labels(["rust", "scab", "rust, scab"]), "multi-label"),
         (with_labels(["['a']", "['a', 'b']"]), "multi-label"),

@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import shutil
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -24,7 +25,8 @@ from sabal.models.look_alikes import nearest
 from sabal.problems.objectives import objective_for
 from sabal.project import PROJECT
 from sabal.statistics import thresholds
-from sabal.statistics.subgroups import subgroups
+from sabal.statistics.jackknife import Blocks
+from sabal.statistics.subgroups import chance_of_errors, chance_of_hits, subgroups
 
 CONFIG = """\
 datasets:
@@ -123,12 +125,16 @@ def test_threshold_for_precision_keeps_its_promise_nine_times_in_ten():
     assert len(precisions) > 900 and np.mean(precisions < 0.8) <= 0.1 and np.median(precisions) < 0.86
 
 
-def test_subgroups_that_are_alike_are_seldom_said_to_differ_even_with_large_groups():
+@pytest.mark.parametrize("chance", [chance_of_hits, chance_of_errors])
+def test_subgroups_that_are_alike_are_seldom_said_to_differ_even_with_large_groups(chance):
     random, alarms = np.random.default_rng(0), 0
     groups = np.arange(600) // 10
     for _ in range(150):
-        wrong = (random.random(60) < 0.3)[groups].astype(int)
-        alarms += any(each.differs for each in subgroups(groups % 4, np.zeros(600, int), wrong, groups))
+        hits = (random.random(60) < 0.7)[groups]
+        found = subgroups(
+            groups % 4, lambda own, hits=hits: Blocks(groups[own]).mean(hits[own]), partial(chance, hits, groups)
+        )
+        alarms += any(each.differs for each in found)
     assert alarms <= 8
 
 

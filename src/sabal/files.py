@@ -17,7 +17,7 @@ from typing import Any
 from sabal.errors import SabalError
 
 # A spreadsheet runs a cell that starts like this. A plain negative number is harmless.
-FORMULA = re.compile(r"^(?!-\d+(\.\d+)?(?![\s\S]))\s*[=+\-@]")  # the report's script uses it too
+FORMULA = re.compile(r"^(?!-\d+(\.\d+)?(?![\s\S]))\s*[=+\-@]")
 
 
 @contextmanager

@@ -13,9 +13,10 @@ import safetensors.torch
 import timm
 from installed import InstalledStudy
 from local_cluster import HASTE, wait_until
-from manual import readme_commands
+from manual import readme_commands, tutorial_commands
 from sources import named, write
 from studies import BASE_CONFIG, StudyFolder, read_csv
+from tasks import DATASETS, HEADLINES, write_leaves
 
 from sabal.files import file_sha256, read_json
 from sabal.project import PROJECT
@@ -66,7 +67,7 @@ def test_profile_runs_every_stage_as_a_job_in_the_image(first_study):
             assert (place["job"], place["node"], place["image"]) == (jobs[rule]["JobId"], jobs[rule]["NodeList"], image)
             assert place["torch_from"].startswith("/opt/sabal/venv/")
     page = (first_study.path / "results/report.html").read_text(encoding="utf-8")
-    assert f"Slurm job {jobs['train']['JobId']} on n1" in page and image in page
+    assert f"Slurm job {jobs['train']['JobId']} on n1" in page and image[:16] in page
 
 
 def test_job_that_cannot_use_its_gpu_fails_at_once_and_is_not_resubmitted(study, cluster):
@@ -158,6 +159,23 @@ def test_auto_fetches_its_weights_once_and_ends_as_one_model(study, cluster, ser
     assert server.requested == ["/timm/vit_small_patch14_dinov2.lvd142m/model.safetensors"]
     assert [row["role"] for row in study.summary()] == ["final", "trial", "trial"]
     assert (study.path / "results/splits/d.csv").exists() and len(cluster.jobs(study.path, "train")) == 1
+
+
+def test_tutorials_commands_run_all_three_tasks_as_a_laptop_does(study, cluster, installed, three_tasks_original):
+    here = InstalledStudy(write_leaves(study.path), installed)
+    here.environment = study.environment
+    (here.path / "config.yaml").write_text(DATASETS + "experiments: {quick: {recipe: fast, epochs: 8, batch_size: 16}}")
+    here.shell(tutorial_commands()["cluster"].replace(".sbatch", f".sbatch {' '.join(HASTE[2:])}"))
+    wait_until(
+        lambda: "single-label" in (here.path / "results/summary.csv").read_text() and not cluster.live_jobs(here.path)
+    )
+    expected = {row["dataset"]: row for row in three_tasks_original.summary() if row["experiment"] == "quick"}
+    assert [row["dataset"] for row in here.summary()] == list(expected) and here.shell("sabal status").count(
+        "done"
+    ) == 3
+    for row in here.summary():
+        score = f"test_{HEADLINES[row['dataset']]}"
+        assert float(row[score]) == pytest.approx(float(expected[row["dataset"]][score]), rel=0.2)
 
 
 def test_32_seeds_share_jobs_and_a_33rd_trains_alone_on_two_ranks(study, cluster):

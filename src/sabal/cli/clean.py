@@ -11,8 +11,9 @@ from pathlib import Path
 from humanfriendly import format_size
 
 from sabal import scratch
-from sabal.config.measures import describe
+from sabal.config.measures import MEASURES, describe
 from sabal.config.study import Study
+from sabal.config.tasks import TASKS
 from sabal.errors import some
 from sabal.planning import keeping
 from sabal.planning.inputs import Inputs
@@ -94,14 +95,18 @@ def _described(runs: list[RunFolder]) -> Iterator[str]:
         about = ["failed" if run.error.exists() else "not finished"]
         if run.has_weights and (record := keeping.record_of(run)):
             identity, row = record.identity, rows.get(run)
-            accuracy = row and row.cells.get("test_accuracy")
+            cells = {task.headline: row.cells.get(f"test_{task.headline}") for task in TASKS.values()} if row else {}
             about = [
                 f"{date.fromtimestamp(run.record.stat().st_mtime)}",
                 row.path if row else "",
                 describe(identity.settings.model_dump(include={"model", "epochs", "lr"})),
                 f"fold {identity.fold.number}" if identity.fold else "",
                 f"seed {identity.seed}",
-                f"test accuracy {float(accuracy):.1%}" if accuracy else "",
+                *(
+                    f"test {MEASURES[name].words} {MEASURES[name].text(float(cell), 1)}"
+                    for name, cell in cells.items()
+                    if cell
+                ),
             ]
         yield f"  {run.path}  {', '.join(filter(None, about))}"
 

@@ -9,14 +9,14 @@ from pathlib import Path
 
 from sabal.config.catalogue import CATALOGUE, archive_name, hosts_of
 from sabal.config.checks import check_source_file
-from sabal.config.measures import MEASURES
+from sabal.config.measures import MEASURES, SHARE
 from sabal.config.study import Packing
 from sabal.data.sources.download import download_archive, download_built_in
 from sabal.errors import SabalError
 from sabal.models.other_images import evaluate_on
 from sabal.models.predictor import Predictor
+from sabal.problems.problem import Problem
 from sabal.records.evaluations import OtherEvaluation
-from sabal.statistics.scores import BY_CLASS, OVERALL
 
 
 def evaluate(predictor: Predictor, source: str, wanted: Packing) -> OtherEvaluation:
@@ -40,16 +40,20 @@ def as_json(evaluation: OtherEvaluation, classes: list[str]) -> str:
     return json.dumps(about.pop("scores") | about | {"classes": classes})
 
 
-def as_text(evaluation: OtherEvaluation, classes: list[str]) -> Iterator[str]:
-    scores = evaluation.scores
+def as_text(evaluation: OtherEvaluation, problem: Problem) -> Iterator[str]:
+    scores, task = evaluation.scores, problem.task
     yield f"{scores.images:,} images"
-    for name in OVERALL:
-        low, high = getattr(scores.intervals, name)
-        yield f"{MEASURES[name]:<18} {scores.named(name):7.2%}  (95% interval {low:.1%} to {high:.1%})"
+    width = max(len(MEASURES[name].words) for name in task.overall) + 1
+    for name in task.overall:
+        measure, ends = MEASURES[name], scores.interval(name)
+        interval = f"  (95% interval {measure.text(ends[0], 1)} to {measure.text(ends[1], 1)})" if ends else ""
+        yield f"{measure.words:<{width}} {measure.text(scores.named(name)):>7}{interval}"
     if evaluation.unfamiliar is not None:
-        yield f"{'unfamiliar':<18} {evaluation.unfamiliar / scores.images:7.2%}"
-    width = max(map(len, ["class", *classes]))
-    yield f"\n{'class':<{width}}  images" + "".join(f"{name:>11}" for name in BY_CLASS)
-    for label, name in enumerate(classes):
-        cells = ("–" if (share := getattr(scores, each)[label]) is None else f"{share:.1%}" for each in BY_CLASS)
+        yield f"{'unfamiliar':<{width}} {evaluation.unfamiliar / scores.images:7.2%}"
+    if not task.by_class:
+        return
+    width = max(map(len, [task.noun, *problem.classes]))
+    yield f"\n{task.noun:<{width}}  images" + "".join(f"{name:>11}" for name in task.by_class)
+    for label, name in enumerate(problem.classes):
+        cells = (SHARE.text(getattr(scores, each)[label], 1) for each in task.by_class)
         yield f"{name:<{width}}  {scores.class_sizes[label]:6,}" + "".join(f"{cell:>11}" for cell in cells)

@@ -7,12 +7,16 @@ from pathlib import Path
 
 from sabal.config.schema import Labels
 from sabal.config.study import Packing
+from sabal.config.tasks import REGRESSION, SINGLE_LABEL
 from sabal.data.images.choosing import first_guess
 from sabal.data.images.streaming import glances
 from sabal.data.packed import SPLITS
+from sabal.data.readers import READERS
+from sabal.data.readers.classes import odd_classes
 from sabal.data.sources.items import Files, Findings, Item, image_array, left_out
+from sabal.data.sources.label_kinds import OtherTask, is_number
 from sabal.data.sources.label_tables import LabelTable, open_tables
-from sabal.data.sources.labelling import classes_of, files_of, is_npz, items_of, labelled_items, odd_classes
+from sabal.data.sources.labelling import files_of, is_npz, items_of, labelled_items
 from sabal.data.sources.layout import NoClassFolders
 from sabal.data.sources.listing import list_folder
 from sabal.errors import some
@@ -23,20 +27,36 @@ _SHIPPED = ("metadata.jsonl", "metadata.csv", "_classes.csv")
 
 @dataclass(frozen=True)
 class FirstLook:
-    sizes: Counter[str]  # of the classes
+    task: str
+    images: int
+    sizes: Counter[str]  # of the classes, where each image has one
     groups: int | None
     size: tuple[int, int]
     labels: Labels | None  # with the tables and columns that were found
+    has_grades: bool
     description: list[str]
 
     @property
     def smallest(self) -> int:
         """The size of the smallest class that is not likely a slip."""
-        return min((size for size in self.sizes.values() if size > _LIKELY_SLIP), default=min(self.sizes.values()))
+        sizes = self.sizes.values()
+        return min((size for size in sizes if size > _LIKELY_SLIP), default=min(sizes, default=self.images))
 
 
-def first_look(source: Path, wanted: Packing) -> FirstLook:
-    findings = Findings()
+def first_look(source: Path, wanted: Packing, task: str | None) -> FirstLook:
+    """Without a `task`, the table decides."""
+    try:
+        return _look(source, replace(wanted, task=task or SINGLE_LABEL))
+    except OtherTask as other:
+        if task:
+            raise
+        found = _look(source, replace(wanted, task=other.task))
+        choice = f"{other.finding}, so the dataset gets task: {other.task}."
+        return replace(found, description=[choice, *found.description])
+
+
+def _look(source: Path, wanted: Packing) -> FirstLook:
+    findings, reader = Findings(), READERS[wanted.task]
     listing = list_folder(source) if source.is_dir() else None
     with tempfile.TemporaryDirectory() as scratch:
         tables: list[LabelTable]
@@ -48,13 +68,14 @@ def first_look(source: Path, wanted: Packing) -> FirstLook:
             )
         seen = glances(items)
         image_array.cache_clear()  # on NFS, a file that is still mapped cannot be deleted
-    counts = Counter(item.label for item in items)
-    sizes = Counter({name: counts[name] for name in classes_of(items)})
+    classes = reader.classes(items, findings)
+    sizes = Counter(sorted(item.label for item in items if item.value is None))
     guess = first_guess(seen, None, None)
     size = guess.height, guess.width
-    classes = some((f"{name} ({count:,})" for name, count in sizes.most_common()), 20)
     colour = {1: "grey", 3: "colour"}.get(guess.channels, f"{guess.channels} channels")
-    lines = [f"Found {len(items):,} images in {len(sizes):,} classes: {classes}.", *map(_whence, tables)]
+    lines = [f"Found {len(items):,} images {reader.described(classes, items)}.", *map(_whence, tables)]
+    if has_grades := bool(tables) and len(sizes) > 2 and all(map(is_number, sizes)):
+        lines.append(f"These numbers are taken as classes. If they are grades or amounts, set task: {REGRESSION}.")
     lines.append(f"They will be prepared at {size[0]}×{size[1]} pixels, in {colour}.")
     if guess.format.scales:
         lines.append("They have more than 8 bits, so each channel gets one scale for all of them, without outliers.")
@@ -73,7 +94,7 @@ def first_look(source: Path, wanted: Packing) -> FirstLook:
     if labels and labels.group and labels.group.lower() != "none":
         lines.append(f'Images that share a "{labels.group}" will stay in one split.')
     notes = [*left_out(findings.skipped), *findings.notes, *odd_classes(list(sizes))]
-    return FirstLook(sizes, groups, size, labels, [*lines, *notes])
+    return FirstLook(wanted.task, len(items), sizes, groups, size, labels, has_grades, [*lines, *notes])
 
 
 def _labelled(files: Files, wanted: Packing, findings: Findings) -> tuple[list[Item], list[LabelTable], Labels | None]:
@@ -88,7 +109,7 @@ def _labelled(files: Files, wanted: Packing, findings: Findings) -> tuple[list[I
             if not shipped:
                 raise
             labels = Labels(file=shipped)
-    tables = open_tables(files, labels)
+    tables = open_tables(files, replace(wanted, labels=labels))
     labels = _with_columns(labels, tables)
     return items_of(files, tables, replace(wanted, labels=labels), findings), tables, labels
 

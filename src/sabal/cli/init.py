@@ -13,7 +13,8 @@ from sabal.config.auto import is_uneven
 from sabal.config.catalogue import CATALOGUE
 from sabal.config.checks import check_source_file
 from sabal.config.study import Packing
-from sabal.errors import SabalError
+from sabal.config.tasks import REGRESSION, SINGLE_LABEL, TASKS
+from sabal.errors import SabalError, suggest
 from sabal.files import write_bytes
 from sabal.project import PROJECT, SCHEMA
 
@@ -50,10 +51,15 @@ _FEW_IMAGES = 1000
 _FOR_FOLDS = 10  # images in each class, and groups
 
 
-def init(folder: Path, data: str | None, wanted: Packing) -> Iterator[str]:
+def init(folder: Path, data: str | None, wanted: Packing, task: str | None = None) -> Iterator[str]:
     """Yields what it has to say. Nothing is written until the data has been understood."""
-    for option, value in (("--labels", wanted.labels), ("--exclude", wanted.exclude), ("--class", wanted.classes)):
-        if value and (data is None or not Path(data).exists() or (option != "--class" and data.endswith(".npz"))):
+    if task and task not in TASKS:
+        raise SabalError(f'--task: unknown task "{task}"; {suggest(task, TASKS)}')
+    if task == REGRESSION and wanted.classes:
+        raise SabalError("--class: a number has no classes; leave it out")
+    of_files = {"--labels": wanted.labels, "--exclude": wanted.exclude}
+    for option, value in (of_files | {"--class": wanted.classes, "--task": task}).items():
+        if value and (data is None or not Path(data).exists() or (option in of_files and data.endswith(".npz"))):
             raise SabalError(f"{option} needs --data, with the folder or archive of the images")
     if data is None:
         config = (PROJECT / "config.yaml").read_text("utf-8")
@@ -64,9 +70,11 @@ def init(folder: Path, data: str | None, wanted: Packing) -> Iterator[str]:
     elif not Path(data).exists() and (data in CATALOGUE or "://" in data):
         config = _config(data if data in CATALOGUE else "images", {"source": data}, None)
     else:
-        found = _look_at(Path(data), wanted, folder)
+        found = _look_at(Path(data), wanted, task, folder)
         yield from found.description
         dataset: dict[str, object] = {"source": _as_seen_from(folder, data)}
+        if found.task != SINGLE_LABEL:
+            dataset["task"] = found.task
         if found.labels:
             tables = [_as_seen_from(folder, file) for file in found.labels.file]
             given = found.labels.model_copy(update={"file": tables}).model_dump(exclude_none=True)
@@ -84,7 +92,7 @@ def init(folder: Path, data: str | None, wanted: Packing) -> Iterator[str]:
             write_bytes(folder / name, content)
 
 
-def _look_at(source: Path, wanted: Packing, folder: Path) -> "FirstLook":
+def _look_at(source: Path, wanted: Packing, task: str | None, folder: Path) -> "FirstLook":
     for path in (source, *wanted.tables):
         if not path.exists():
             raise SabalError(f"there is no file or folder {path}")
@@ -95,7 +103,7 @@ def _look_at(source: Path, wanted: Packing, folder: Path) -> "FirstLook":
     from sabal.cli.first_look import first_look  # NumPy and Pillow, which nothing else here needs
 
     try:
-        return first_look(source, wanted)
+        return first_look(source, wanted, task)
     except SabalError as error:
         raise SabalError(f"{source}: {with_options(str(error))}") from None
 
@@ -109,6 +117,7 @@ def with_options(message: str) -> str:
         return " ".join(f"{option} {shlex.quote(value)}" for value in values)
 
     message = re.sub(r"\blabels\.(image|label|group|split)\b:?", r"--\1-column", message)
+    message = re.sub(r"(?:give the dataset|set) task: ", "give --task ", message)
     message = re.sub(r"labels: {file.*?}", "--labels FILE", message.replace("labels.sheet", "--sheet"))
     return re.sub(r'\b(classes|exclude): (\[(?:(?:[\w./-]+|"(?:[^"\\]|\\.)*")(?:, |(?=\])))+\])', repeated, message)
 
@@ -130,7 +139,7 @@ def _as_seen_from(folder: Path, path: str) -> str:
 def _config(name: str, dataset: dict[str, object], found: "FirstLook | None") -> str:
     extras = ""
     notes = []
-    if found and found.sizes.total() < _FEW_IMAGES and min(found.smallest, found.groups or _FOR_FOLDS) >= _FOR_FOLDS:
+    if found and found.images < _FEW_IMAGES and min(found.smallest, found.groups or _FOR_FOLDS) >= _FOR_FOLDS:
         extras += ", folds: 5"
         notes.append("  # With so few images, folds judge a model better than one validation set does.")
     if found and is_uneven(list(found.sizes.values())):
@@ -139,10 +148,10 @@ def _config(name: str, dataset: dict[str, object], found: "FirstLook | None") ->
     experiments = [f"  quick: {{recipe: fast{extras}}}  # a small network from scratch, in seconds"]
     if found:
         experiments.append(
-            "  best: {recipe: auto}  # pretrained, in minutes; downloads 88 MB. Add effort: low, or high for a GPU"
+            "  best: {recipe: auto}  # pretrained, in minutes; downloads 135 MB. Add effort: low, or high for a GPU"
         )
     else:
-        experiments.append("  # best: {recipe: auto}  # the most accurate, in minutes; downloads 88 MB")
+        experiments.append("  # best: {recipe: auto}  # the most accurate, in minutes; downloads 135 MB")
     inner_on_one_line = None if len(dataset) > 1 else False  # but never the dataset itself, which a comment continues
     entry = yaml.safe_dump(
         {name: dataset}, default_flow_style=inner_on_one_line, sort_keys=False, allow_unicode=True, width=10**6
@@ -153,6 +162,7 @@ def _config(name: str, dataset: dict[str, object], found: "FirstLook | None") ->
         "",
         "datasets:",
         *(f"  {line}" for line in entry.splitlines()),
+        *([f"    # task: {REGRESSION}  # if the labels are grades or amounts"] if found and found.has_grades else []),
         "    # flip: true  # if an image mirrored left to right keeps its label; any, if one upside down does too",
         "",
         "experiments:",

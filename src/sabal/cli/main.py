@@ -41,7 +41,7 @@ Tables = Annotated[
 ]
 ImageColumn = Annotated[str | None, typer.Option(help="The table's column of images, by name or number.")]
 LabelColumns = Annotated[
-    list[str] | None, typer.Option(help="Its column of classes. Repeat it for a 0/1 column for each class.")
+    list[str] | None, typer.Option(help="Its column of labels or numbers. Repeat it for several 0/1 columns.")
 ]
 GroupColumn = Annotated[str | None, typer.Option(help="Its column of patients or sites, or none.")]
 Sheet = Annotated[str | None, typer.Option(help="Its sheet, in a workbook.")]
@@ -60,6 +60,9 @@ def init(
     sheet: Sheet = None,
     exclude: Excluded = None,
     classes: Annotated[list[str] | None, typer.Option("--class", help="A class to keep. Repeat it for each.")] = None,
+    task: Annotated[
+        str | None, typer.Option(help="single-label, multi-label or regression, if the table is not to decide.")
+    ] = None,
 ) -> None:
     """Make a study's folder, with a config that suits the data."""
     from sabal.cli.init import init
@@ -70,7 +73,7 @@ def init(
             labels, image=image_column, label=label_column, group=group_column, split=split_column, sheet=sheet
         )
         wanted = Packing(classes=list(dict.fromkeys(classes or ())) or None, labels=table, exclude=exclude or None)
-        for line in init(folder, data, wanted):
+        for line in init(folder, data, wanted, task):
             typer.echo(line)
     typer.echo(f"Look through {folder / 'config.yaml'}, then:\n\n    cd {shlex.quote(str(folder))} && sabal run\n")
 
@@ -186,7 +189,7 @@ def evaluate(
         except SabalError as error:
             raise SabalError(f"{path}: {with_options(str(error))}") from None
     typer.echo(
-        scoring.as_json(found, predictor.classes) if as_json else "\n".join(scoring.as_text(found, predictor.classes))
+        scoring.as_json(found, predictor.classes) if as_json else "\n".join(scoring.as_text(found, predictor.problem))
     )
     for line in found.warnings():
         typer.echo(line, err=True)

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from sabal.files import as_cell, replacing
-from sabal.models.predictor import Prediction, Predictor, in_words
+from sabal.models.predictor import Prediction, Predictor
 
 _LONGEST_NAME = 120
 
@@ -16,11 +16,11 @@ def write_table(predictor: Predictor, predictions: Iterable[Prediction], explain
     """To standard output, with notes on standard error. True if every image got an answer."""
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     writer = csv.writer(sys.stdout, lineterminator="\n")
-    writer.writerow(["file", "predicted", "confidence", "unfamiliar"])
+    ends = predictor.problem.interval_columns
+    writer.writerow(["file", "predicted", "confidence", "unfamiliar", *ends])
     count = unread = noted = 0
     for count, each in enumerate(predictions, 1):
-        confidence = each.confidence and round(each.confidence, 6)
-        writer.writerow([as_cell(each.file), as_cell(each.predicted), confidence, in_words(each.unfamiliar)])
+        writer.writerow(map(as_cell, [each.file, *each.cells(ends)]))
         unread += each.predicted is None
         noted += bool(each.predicted is not None and each.note)
         if each.note:

@@ -107,7 +107,9 @@ def _of_run(run: WatchedRun, situation: Situation, progress: Progress | None) ->
 def _described(progress: Progress) -> str:
     parts = [f"epoch {progress.epoch:,} of {progress.epochs:,}"]
     if progress.accuracy is not None:
-        parts.append(f"{'validation' if progress.is_validated else 'training'} accuracy {progress.accuracy:.1%}")
+        parts.append(
+            f"{'validation' if progress.is_validated else 'training'} {progress.score} {progress.accuracy:.1%}"
+        )
     if progress.seconds_left is not None:
         parts.append(f"about {duration(progress.seconds_left)} left")
     return ", ".join(parts)

@@ -19,6 +19,7 @@ _LARGEST_SMALL_SIDE = 64
 _MANY_IMAGES = 10_000
 # Floating-point operations. Two cores of a laptop do about 1e13 in a minute.
 _FOR_ONE_PASS, _FOR_TOP_BLOCKS, _FROM_SCRATCH = 1e13, 3e14, {"low": 0, "medium": 7e13, "high": 3e15}
+_FOR_CONVOLUTIONS = 1.5e14
 _FOLDS = 3
 
 _TOP_BLOCKS = {"model": _SMALL, "top_blocks": 3}
@@ -50,6 +51,8 @@ def candidates(data: DatasetFacts, effort: str, given_size: list[int] | None = N
 
     if is_picture and not is_many_small and (top := _top_blocks(data, size)):
         found.append(top)
+    if is_picture and not is_small and (convolutional := _convolutional(data, size)):
+        found.append(convolutional)
     if is_many_small or not is_picture:
         found += _strong(data, "medium")
     if effort == "medium":
@@ -109,6 +112,12 @@ def _top_blocks(data: DatasetFacts, size: list[int]) -> Candidate | None:
         if fits and _cost(candidate, data) <= _FOR_TOP_BLOCKS:
             return candidate
     return None
+
+
+def _convolutional(data: DatasetFacts, size: list[int]) -> Candidate | None:
+    """It errs on other images than a transformer does, which is what an average gains by."""
+    candidate = Candidate("fine-tuned ResNet-18", "finetune", {"model": "resnet18", "size": size, **_DISTORTED})
+    return candidate if _cost(candidate, data) <= _FOR_CONVOLUTIONS else None
 
 
 def _strong(data: DatasetFacts, effort: str) -> list[Candidate]:

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 from sabal.config import auto
 from sabal.config.catalogue import CATALOGUE
-from sabal.config.recipes import AUTO, DatasetFacts, with_overrides
-from sabal.config.schema import Experiment, SourceEntry, new_names
-from sabal.config.settings import PRETRAINED
+from sabal.config.recipes import AUTO, RECIPES, DatasetFacts, with_overrides
+from sabal.config.schema import DatasetEntry, Experiment, SourceEntry, new_names
+from sabal.config.settings import PRETRAINED, is_own
+from sabal.config.tasks import MULTI_LABEL, REGRESSION, SINGLE_LABEL, Task
 from sabal.errors import ConfigError, suggest
 from sabal.project import RESULTS
 
@@ -24,8 +25,7 @@ def check(study: "Study") -> None:
     expected = {}
     for name, entry in datasets.items():
         with study.document.placing_mistakes("datasets", name):
-            if entry.classes and len(entry.classes) < 2:
-                raise ConfigError("classes", message="a classifier needs two classes or more, like [a, b]")
+            _check_task(entry)
             if entry.source in CATALOGUE:
                 expected[name] = _check_built_in(study, name)
             else:
@@ -38,6 +38,8 @@ def check(study: "Study") -> None:
             _require_entry(dataset, "datasets", datasets, "experiments", name, "dataset")
         with study.document.placing_mistakes("experiments", name):
             _check_effort(experiment)
+            _check_measure(experiment.select_by, [study.task_of(each) for each in study.datasets_of(name)])
+    _check_measure(study.config.select_by, list(map(study.task_of, datasets)))
     if study.config.baseline:
         _require_entry(study.config.baseline, "experiments", study.config.experiments, "baseline")
     if study.run_count > MOST_RUNS:
@@ -47,6 +49,9 @@ def check(study: "Study") -> None:
             f"and sabal's limit is {MOST_RUNS:,}; try fewer values, or fewer seeds until the settings are chosen",
         )
     for dataset, name in study.pairs():
+        with study.placing_mistakes_of(name):
+            for trial in study.trials[name] or [study.as_written(name)]:
+                _check_fit(trial.entry, dataset, study.task_of(dataset))
         if not study.trials[name]:
             study.own_code(study.as_written(name))
         for trial in study.trials[name]:
@@ -61,6 +66,44 @@ def check(study: "Study") -> None:
             message = f"say which of the experiment's models to use; choose from {', '.join(own)}"
             raise ConfigError("predict", name, "dataset", message=message)
         _check_folder(study, Path(study.locate(collection.source)), "predict", name, "source")
+
+
+def _check_task(entry: DatasetEntry) -> None:
+    if entry.task == SINGLE_LABEL:
+        if entry.classes and len(entry.classes) < 2:
+            raise ConfigError("classes", message="a classifier needs two classes or more, like [a, b]")
+    elif entry.source in CATALOGUE:
+        raise ConfigError("task", message=f"{entry.source} is built in, and has one class for each image; remove this")
+    elif not entry.labels and not entry.source.lower().endswith(".npz"):
+        raise ConfigError("task", message=f"{entry.task} takes its labels from a table; add labels: {{file: ...}}")
+    if entry.task == REGRESSION and entry.classes:
+        raise ConfigError("classes", message="a number has no classes; remove this")
+    if entry.task == REGRESSION and entry.labels and len(entry.labels.label or ()) > 1:
+        advice = f"give each column a dataset of its own, or for 0/1 columns set task: {MULTI_LABEL}"
+        raise ConfigError("labels", "label", message=f"regression learns one number; {advice}")
+
+
+def _check_measure(name: str | None, tasks: list[Task]) -> None:
+    known = dict.fromkeys(measure for task in tasks for measure in task.measures)
+    if name and name not in known:
+        raise ConfigError("select_by", message=f"{tasks[0].name} has no {name}; choose from {', '.join(known)}")
+
+
+def _check_fit(entry: Experiment, dataset: str, task: Task) -> None:
+    """A recipe's smoothing and usual loss give way to the task's own. What it is there to show cannot."""
+    of_recipe = {name: value for name, value in RECIPES.get(entry.recipe, {}).items() if name in ("softmax", "loss")}
+    given = entry.overrides | {"threshold": entry.threshold}
+    if task.name == SINGLE_LABEL and given.get("loss") == "smooth-l1":
+        raise ConfigError("loss", message=f'this loss is for numbers; give dataset "{dataset}" task: {REGRESSION}')
+    for name, why in task.unfit.items():
+        value = (of_recipe | given).get(name)
+        if value and value != task.settled.get(name) and not (name == "loss" and is_own(str(value))):
+            remedy = "remove this" if given.get(name) else "take another recipe, such as fast"
+            raise ConfigError(
+                name if given.get(name) else "recipe",
+                message=f'{why}, and dataset "{dataset}" has task: {task.name}; {remedy}, or name other datasets '
+                "with dataset:",
+            )
 
 
 def _check_effort(entry: Experiment) -> None:

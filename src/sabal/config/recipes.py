@@ -17,6 +17,7 @@ from sabal.config.architectures import (
     usual_name,
 )
 from sabal.config.settings import PRETRAINED, Settings, is_own
+from sabal.config.tasks import SINGLE_LABEL, TASKS
 from sabal.errors import ConfigError, suggest
 
 AUTO = "auto"  # which is several of the others
@@ -146,7 +147,8 @@ class DatasetFacts:
     val_images: int
     test_images: int
     flips: tuple[str, ...]
-    class_sizes: tuple[int, ...] = ()  # among the training images
+    class_sizes: tuple[int, ...] = ()  # among the training images, where each has one class
+    task: str = SINGLE_LABEL
 
     @property
     def bytes(self) -> int:
@@ -166,7 +168,7 @@ def with_overrides(recipe: str, overrides: dict[str, Any]) -> Settings:
     values = base | overrides
     model = values["model"] = usual_name(values["model"])
     _check_name("model", model, ARCHITECTURES, open_ended=True)
-    _check_name("loss", values.get("loss", "binary"), ("cross-entropy", "binary"))
+    _check_name("loss", values.get("loss", "binary"), ("cross-entropy", "binary", "smooth-l1"))
     for role in ("augment", "prepare"):
         if values.get(role) and not is_own(values[role]):
             raise ConfigError(
@@ -253,7 +255,7 @@ def fitted(recipe: str, settings: Settings, data: DatasetFacts) -> Settings:
     """The settings of a run: nothing is left open, and nothing contradicts the data."""
     if settings.size:
         data = replace(data, shape=(*settings.size, data.shape[2]))
-    if settings.loss == "binary" and len(data.classes) != 2:
+    if settings.loss == "binary" and data.task == SINGLE_LABEL and len(data.classes) != 2:
         raise ConfigError(
             "recipe",
             message=f'a binary loss needs two classes, and dataset "{data.name}" has {len(data.classes)}; '
@@ -291,5 +293,6 @@ def fitted(recipe: str, settings: Settings, data: DatasetFacts) -> Settings:
         epochs = float(min(max(least, round(epochs) if recipe in ("finetune", "probe") else epochs), most))
     flips = {name: getattr(settings, name) and name in data.flips for name in ("flip", "flip_vertical")}
     shift = round(min(rows, columns) / 16) if settings.shift is None else settings.shift
-    settled = {"holdout": holdout, "epochs": epochs, "shift": shift, "batch_size": batch_size}
+    settled: dict[str, Any] = {"holdout": holdout, "epochs": epochs, "shift": shift, "batch_size": batch_size}
+    settled |= {} if is_own(settings.loss) else TASKS[data.task].settled
     return settings.model_copy(update=flips | settled)

@@ -23,6 +23,7 @@ from sabal.config.measures import MEASURES
 from sabal.config.recipes import AUTO, RECIPES
 from sabal.config.section import Section
 from sabal.config.settings import Settings, Share, Size
+from sabal.config.tasks import SINGLE_LABEL, TASKS
 from sabal.config.yaml_text import as_meant
 from sabal.errors import suggest
 
@@ -98,6 +99,14 @@ def _known_measure(name: str) -> str:
     return measure
 
 
+def _known_task(name: str) -> str:
+    task = {"multilabel": "multi-label"}.get(name.lower(), re.sub("[ _]", "-", name.lower()))
+    if task not in TASKS:
+        raise ValueError(f'unknown task "{name}"; {suggest(task, TASKS)}')
+    return task
+
+
+TaskName = Annotated[str, AfterValidator(_known_task), WithJsonSchema({"enum": list(TASKS)})]
 Measure = Annotated[str, AfterValidator(_known_measure), WithJsonSchema({"enum": list(MEASURES)})]
 Name = Annotated[str, AfterValidator(_usable_as_folder)]
 Names = Annotated[
@@ -163,6 +172,7 @@ class SourceEntry(Section):
 
 
 class DatasetEntry(SourceEntry):
+    task: TaskName = SINGLE_LABEL
     size: Size = None
     channels: Channels | None = None
     external: dict[Name, SourceEntry] = {}
@@ -241,7 +251,7 @@ class Config(Section):
     experiments: Annotated[dict[Name, Experiment], Field(min_length=1)]
     predict: dict[Name, Collection] = {}
     seeds: Annotated[list[Seed], Field(min_length=1), AfterValidator(_distinct)] = [0]
-    select_by: Measure = "balanced_accuracy"
+    select_by: Measure | None = None
     baseline: str | None = None
 
     # Where and how the work is done. None of these is part of a result's key.

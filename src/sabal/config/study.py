@@ -15,6 +15,7 @@ from sabal.config.own_code import OwnCode
 from sabal.config.recipes import AUTO, DatasetFacts, fitted, with_overrides
 from sabal.config.schema import Classes, Config, Experiment, Labels, SourceEntry, new_names
 from sabal.config.settings import OWN_ROLES, Settings, is_own
+from sabal.config.tasks import SINGLE_LABEL, TASKS, Task
 from sabal.config.yaml_text import Document
 from sabal.errors import ConfigError, SabalError, suggest
 
@@ -47,6 +48,8 @@ class Packing:
     channels: list[int] | None = None
     exclude: list[str] | None = None
     group_from_name: str | None = None
+    task: str = SINGLE_LABEL
+    likely_labels: list[str] | None = None  # a model's classes, whose columns are taken if a table has them
 
     def renaming(self, classes: Sequence[str]) -> dict[str, str]:
         """Those of a built-in dataset's `classes` that are kept, in its order, with their new names."""
@@ -128,8 +131,13 @@ class Study:
     def as_written(self, experiment: str) -> Trial:
         return Trial(experiment, 1, {}, self.config.experiments[experiment])
 
-    def select_by(self, experiment: str) -> str:
-        return self.config.experiments[experiment].select_by or self.config.select_by
+    def task_of(self, dataset: str) -> Task:
+        return TASKS[self.config.datasets[dataset].task]
+
+    def select_by(self, dataset: str, experiment: str | None = None) -> str:
+        """In a study of several tasks, a score in the config applies to the datasets that have it."""
+        task, own = self.task_of(dataset), self.config.experiments[experiment].select_by if experiment else None
+        return next((name for name in (own, self.config.select_by) if name and name in task.measures), task.select_by)
 
     def settings(self, trial: Trial, data: DatasetFacts | None = None) -> Settings:
         entry = trial.entry
@@ -189,7 +197,7 @@ class Study:
         entry = self.config.datasets[dataset]
         split, built_in = entry.split, CATALOGUE.get(entry.source)
         val = built_in.val if built_in and split.val is None else split.val
-        chosen = self.packing_of(entry)
+        chosen = replace(self.packing_of(entry), task=entry.task)
         return replace(chosen, size=entry.size, channels=entry.channels, val=val, test=split.test, seed=split.seed)
 
     def packing_of(self, entry: SourceEntry) -> Packing:

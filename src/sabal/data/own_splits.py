@@ -58,7 +58,8 @@ def own_splits(images: Images, wanted: Packing, kept: KeptSides, findings: Findi
     test = 0 if kept.files.old_runs and TEST in before else shares[TEST]
     splits[free] = deal(images.units[free], images.strata[free], splits[free], shares[VAL], test)
     cut = [items[row] for row in free.tolist()]
-    findings.notes += check_shares(cut, images.units[free], splits[free], is_new[free], shares, afresh)
+    strata = len(np.unique(images.strata[free]))
+    findings.notes += check_shares(cut, images.units[free], splits[free], is_new[free], shares, afresh, strata)
     if TEST not in splits and any(rows):
         raise SabalError(f"none of its test images is left, and images keep their sides; add new ones, or {afresh}")
     if TEST not in splits:

@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 
 from sabal.errors import Purged
 from sabal.files import read_json
-from sabal.problems.kinds import problem_for
-from sabal.problems.problem import Problem
+from sabal.problems.kinds import PROBLEMS
+from sabal.problems.problem import Problem, Targets
 from sabal.records.datasets import DatasetRecord
+from sabal.records.finish import Finish
 from sabal.records.folders import DataFolder
 from sabal.records.seals import sound
 from sabal.records.storage import read_record
@@ -35,7 +36,7 @@ class Dataset:
     folder: Path
     record: DatasetRecord
     images: NDArray[np.uint8]  # N × height × width × channels, mapped from the file
-    labels: NDArray[np.int64]  # positions in `classes`
+    labels: Targets
     splits: NDArray[np.uint8]  # positions in SPLITS
     units: NDArray[np.int64]  # the same for the images of a group and for duplicates; numbered in a seeded order
 
@@ -54,7 +55,11 @@ class Dataset:
 
     @cached_property
     def problem(self) -> Problem:
-        return problem_for(self.record.task, self.classes)
+        return self.problem_with(Finish())
+
+    def problem_with(self, finish: Finish) -> Problem:
+        """That answers as a finished model does."""
+        return PROBLEMS[self.record.task](self.classes, finish, self.record.units)
 
     def rows(self, *splits: int) -> Rows:
         return np.flatnonzero(np.isin(self.splits, splits))

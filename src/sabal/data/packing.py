@@ -8,11 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from sabal.config.tasks import SINGLE_LABEL
 from sabal.data.images.showing import are_grey
 from sabal.data.packed import SPLITS, TEST, TRAIN, Pair
-from sabal.data.sources.items import Findings
+from sabal.data.sources.items import UNCHOSEN, Findings, by_cause
 from sabal.files import key_of, sync, write_csv, write_json
-from sabal.records.datasets import SINGLE_LABEL, Counts, DatasetRecord, PixelFormat
+from sabal.problems.kinds import PROBLEMS
+from sabal.problems.problem import Problem, Targets
+from sabal.records.datasets import Counts, DatasetRecord, PixelFormat, Units
 from sabal.records.folders import DataFolder
 from sabal.records.seals import write_seal
 from sabal.records.sides import Side
@@ -27,12 +30,14 @@ class Contents:
 
     files: list[str]
     fingerprints: list[bytes]
-    labels: NDArray[np.int64]
+    labels: Targets
     splits: NDArray[np.uint8]
     units: NDArray[np.int64]
     duplicates: list[Pair]
     classes: list[str]
     task: str = SINGLE_LABEL
+    target_units: Units = field(default_factory=Units)
+    summary: str = ""  # of its labels, for the terminal
     has_groups: bool = False
     given_splits: tuple[int, ...] = ()
     format: PixelFormat = field(default_factory=PixelFormat)
@@ -54,27 +59,33 @@ def move_into_place(stage: Path, contents: Contents, credit: str) -> DataFolder:
     write_json(stage / "duplicates.json", contents.duplicates)
     pairs = ((contents.files[one], contents.files[other], alike) for one, other, alike in contents.duplicates)
     write_csv(stage / "duplicates.csv", ["a", "b", "similarity"], pairs)
-    rows = zip(contents.files, labels.tolist(), splits.tolist(), strict=True)
-    manifest = [(file, classes[label], SPLITS[split], contents.remarks.get(file, "")) for file, label, split in rows]
+    problem = PROBLEMS[contents.task](classes)
+    rows = zip(contents.files, problem.in_cells(labels), splits.tolist(), strict=True)
+    manifest = [(file, label, SPLITS[split], contents.remarks.get(file, "")) for file, label, split in rows]
     manifest += [(file, label, "skipped", why) for file, label, why in contents.findings.skipped]
     write_csv(stage / "manifest.csv", ["file", "label", "split", "note"], manifest)
 
     mean, std, has_grey = _channel_statistics(images, np.flatnonzero(splits == TRAIN))
     pixel_format = replace(contents.format, has_grey=has_grey)
-    form = [contents.task, images.shape[1:], classes, mean, std, pixel_format]
+    form = [contents.task, images.shape[1:], classes, contents.target_units, mean, std, pixel_format]
+    left_out = {cause: len(files) for cause, files in by_cause(contents.findings.skipped).items()}
+    left_out |= {UNCHOSEN: contents.findings.unchosen} if contents.findings.unchosen else {}
     record = DatasetRecord(
         task=contents.task,
         classes=classes,
+        units=contents.target_units,
         shape=list(images.shape[1:]),
         mean=mean,
         std=std,
         format=pixel_format,
-        counts=Counts(*(np.bincount(labels[splits == split], minlength=len(classes)).tolist() for split in range(3))),
+        counts=counts_of(problem, labels, splits),
+        images=np.bincount(splits, minlength=len(SPLITS)).tolist(),
         has_groups=contents.has_groups,
         given_splits=[SPLITS[split] for split in contents.given_splits],
         credit=credit,
         notes=contents.findings.notes,
         skipped=contents.findings.skipped[:_MOST_SKIPPED_SHOWN],
+        left_out=left_out,
         training_key=key_of([form, _hash_of_rows(contents, np.flatnonzero(splits != TEST))]),
         content_key=key_of([form, _hash_of_rows(contents, np.arange(len(splits))), contents.files]),
         audit_key=key_of([manifest, contents.duplicates, contents.metadata]),
@@ -87,6 +98,10 @@ def move_into_place(stage: Path, contents: Contents, credit: str) -> DataFolder:
         (stage / name).replace(folder.path / name)
     write_seal(folder.seal, [folder.path / name for name in names])
     return folder
+
+
+def counts_of(problem: Problem, labels: Targets, splits: NDArray[np.uint8]) -> Counts:
+    return Counts(*(problem.counts(labels[splits == split]) for split in range(len(SPLITS))))
 
 
 def _hash_of_rows(contents: Contents, rows: NDArray[np.intp]) -> str:

@@ -21,9 +21,10 @@ def check_shares(
     is_new: NDArray[np.bool_],
     shares: dict[int, float],
     afresh: str,
+    strata: int,
 ) -> list[str]:
     """Refuses what new images have made of the shares. Of sides that were all there before, it returns notes."""
-    notes, rounding = [], len({item.label for item in items})
+    notes = []
     for side, share in shares.items():
         found, asked = int(np.sum(splits == side)), share * len(items)
         is_large = found > asked + MOST_EXCESS * len(items)
@@ -36,7 +37,7 @@ def check_shares(
         if is_to_blame and is_new[members].any():
             way_out = f"{afresh}, " if not is_new.all() else ""
             raise SabalError(f"{outcome} for, since {_cause([items[row] for row in members], len(items), way_out)}")
-        if is_to_blame or abs(found - asked) > rounding:
+        if is_to_blame or abs(found - asked) > strata:  # each may be rounded by one image
             notes.append(
                 f"{outcome} for, since images keep their sides, and duplicates and groups stay together. "
                 "To deal afresh, delete the dataset's file in results/splits."

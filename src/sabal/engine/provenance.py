@@ -3,14 +3,16 @@
 import os
 import platform
 import socket
+import sys
 from pathlib import Path
 
-import numpy as np
 import torch
 
 from sabal.engine.engine import Engine
 from sabal.records.runs import Allocation
 from sabal.records.seals import read_seal
+
+_LIBRARIES = ("torch", "numpy", "timm", "torchvision")
 
 
 def describe_allocation(engine: Engine, seconds: float) -> Allocation:
@@ -22,7 +24,8 @@ def describe_allocation(engine: Engine, seconds: float) -> Allocation:
         precision=engine.speedups.precision,
         threads=engine.threads,
         seconds=seconds,
-        versions={"python": platform.python_version(), "torch": str(torch.__version__), "numpy": np.__version__},
+        versions={"python": platform.python_version()}
+        | {name: str(sys.modules[name].__version__) for name in _LIBRARIES if name in sys.modules},
         job=job,
         node=job and os.environ.get("SLURMD_NODENAME", socket.gethostname()),
         image=image.sha256 if image else None,

@@ -8,11 +8,12 @@ import torch
 from torch import Tensor, nn
 
 from sabal.config.architectures import seen_size, shrink_factors
+from sabal.config.tasks import SINGLE_LABEL
 from sabal.engine.engine import Engine
 from sabal.models.intake import Intake, on_pixels
 from sabal.models.networks import Blueprint, network_of, users_code
 from sabal.problems.objectives import objective_for
-from sabal.records.datasets import SINGLE_LABEL, PixelFormat
+from sabal.records.datasets import PixelFormat, Units
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,7 @@ class ModelSpec:
     sure_lead: float | None = None  # an image whose likeliest class leads the next by this much needs no other view
     gpu_speedups: bool = False
     task: str = SINGLE_LABEL
+    units: Units = field(default_factory=Units)
     size: list[int] | None = None  # to which the packed pixels are resized
     head: str = "own"
     prepare: str | None = None  # a user's filter, and its source

@@ -21,7 +21,7 @@ def export_onnx(model: Model, file: Path) -> None:
                 model.eval(),
                 (torch.zeros(2, *spec.shape, dtype=torch.uint8),),
                 input_names=["images"],
-                output_names=["probabilities"],
+                output_names=[model.objective.output_name],
                 dynamic_shapes=({0: "batch"},),
                 dynamo=True,
                 verbose=False,
@@ -37,5 +37,7 @@ def export_onnx(model: Model, file: Path) -> None:
     about |= {"ranges": spec.pixel_format.scales, "channels": chosen and chosen.channels}
     cut = model.finish.threshold
     about["threshold"] = cut and {"class": cut.aim.label, "probability": cut.cut}
+    margin = model.finish.margin
+    about |= {"task": spec.task, "cuts": model.finish.cuts or None, "margin": margin and margin * spec.units.spread}
     program.model.metadata_props.update({name: json.dumps(value) for name, value in about.items()})
     write_bytes(file, program.model_proto.SerializeToString())

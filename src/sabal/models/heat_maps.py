@@ -14,21 +14,22 @@ FEWER_STEPS = 5  # for a third of the work
 
 @torch.inference_mode()
 def heat_map(
-    inference: Inference, image: NDArray[np.uint8], answer: int, label: int, steps: int = STEPS
+    inference: Inference, image: NDArray[np.uint8], contrast: NDArray[np.float32], steps: int = STEPS
 ) -> NDArray[np.float64]:
-    """For each part of the image, from 0 to 1, how much covering it takes from `answer`'s lead over `label`.
+    """For each part of the image, from 0 to 1, how much covering it takes from the outputs, weighted by `contrast`.
 
     This is occlusion (Zeiler and Fergus, 2014), which needs to know nothing about a network's layers.
     """
     model = inference.model
     pixels = torch.tensor(image[None], device=inference.engine.device)
+    weights = torch.tensor(contrast, device=pixels.device)
     cover = pixels.float().mean((1, 2), keepdim=True).to(torch.uint8)
     parts = torch.arange(steps, device=pixels.device)
     part_at = [torch.arange(side, device=pixels.device) * steps // side for side in pixels.shape[1:3]]
 
     def lead(images: Tensor) -> Tensor:
         each = (member.network(member.scaling(member.intake(images))) for member in model.members)
-        evidence = [model.objective.evidence(outputs, answer, label) for outputs in each]
+        evidence = [model.objective.class_scores(outputs).float() @ weights for outputs in each]
         return torch.stack([share * own for share, own in zip(model.shares, evidence, strict=True)]).sum(0)
 
     corners = torch.cartesian_prod(parts[:-1], parts[:-1]).split(max(1, _PIXELS_AT_ONCE // pixels[0, ..., 0].numel()))

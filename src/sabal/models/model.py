@@ -9,6 +9,8 @@ from torch import Tensor, nn
 from sabal.engine.engine import Engine
 from sabal.models.classifier import Classifier, ModelSpec
 from sabal.models.familiarity import Familiarity, watching_features
+from sabal.problems.kinds import PROBLEMS
+from sabal.problems.problem import Problem
 from sabal.records.finish import Finish
 
 _UNFINISHED = Finish()
@@ -35,6 +37,10 @@ class Model(nn.Module):
     def network(self) -> nn.Module:
         return self.members[0].network
 
+    @property
+    def problem(self) -> Problem:
+        return PROBLEMS[self.spec.task](self.spec.classes, self.finish, self.spec.units)
+
     def placed(self, engine: Engine) -> "Model":
         for member in self.members:
             member.placed(engine)
@@ -43,8 +49,8 @@ class Model(nn.Module):
         return self
 
     def forward(self, images: Tensor) -> Tensor:
-        """Each class's probability, for uint8 images of N × height × width × channels."""
-        return self.answers(images)[0]
+        """Each class's probability, or the number, for uint8 images of N × height × width × channels."""
+        return self.objective.for_users(self.answers(images)[0], self.spec.units)
 
     def answers(self, images: Tensor) -> Tensor:
         """2 × N × classes: the probabilities, and those from each image as it is, without its other views."""

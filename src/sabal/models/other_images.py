@@ -1,14 +1,17 @@
 """Scoring a stored model on labelled images that are not its study's."""
 
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from sabal.config.catalogue import CATALOGUE
 from sabal.config.study import Packing
+from sabal.config.tasks import SINGLE_LABEL
+from sabal.data.readers import READERS
 from sabal.data.sources.built_in import test_items
-from sabal.data.sources.items import Findings, Item, folded, image_array, left_out, require_opened
+from sabal.data.sources.items import Findings, Item, image_array, left_out, require_opened
 from sabal.data.sources.labelling import labelled_items
 from sabal.data.sources.listing import list_folder
 from sabal.errors import SabalError, some
@@ -20,7 +23,10 @@ from sabal.records.evaluations import OtherEvaluation
 
 def evaluate_on(predictor: Predictor, source: Path, wanted: Packing, scratch: Path) -> OtherEvaluation:
     """All the source's images, whatever splits it gives; of a built-in dataset, the test images."""
-    findings = Findings()
+    findings, task = Findings(), predictor.problem.task.name
+    wanted = replace(wanted, task=task, likely_labels=predictor.classes)
+    if wanted.built_in and task != SINGLE_LABEL:
+        raise SabalError(f"it has one class for each image, and the model's task is {task}")
     try:
         if wanted.built_in:
             items = test_items(CATALOGUE[wanted.built_in], source, wanted, scratch)
@@ -32,14 +38,13 @@ def evaluate_on(predictor: Predictor, source: Path, wanted: Packing, scratch: Pa
 
 
 def _scored(predictor: Predictor, items: list[Item], findings: Findings) -> OtherEvaluation:
-    names = {folded(name): name for name in predictor.classes}
-    new = Counter(item.label for item in items if folded(item.label) not in names)
-    if new.total() == len(items):
+    problem, model = predictor.problem, predictor.classifier
+    items, new = READERS[problem.task.name].matched(items, predictor.classes)
+    if not items:
         raise SabalError(
             f"none of its classes, {some(new)}, is one of the model's, {some(predictor.classes, 20)}. "
             "Rename its folders or labels, or in a study map them with classes: {model's name: [its name]}"
         )
-    items = [item for item in items if item.label not in new]
     kept, outputs, prints, unfamiliar, noted = [], [], [], [], Counter[str]()
     remaining = iter(items)
     for batch in predictor.batches(item.location for item in items):
@@ -56,8 +61,7 @@ def _scored(predictor: Predictor, items: list[Item], findings: Findings) -> Othe
     if not kept:
         raise SabalError(f"none of its images can be read as the model's were: {' '.join(left_out(findings.skipped))}")
 
-    problem, model = predictor.problem, predictor.classifier
-    targets, fingerprints = problem.targets([names[folded(item.label)] for item in kept]), np.concatenate(prints)
+    targets, fingerprints = problem.targets([item.target for item in kept]), np.concatenate(prints)
     keys = [
         str(each) if item.group is None else f"group {item.group}"
         for item, each in zip(kept, fingerprints, strict=True)
@@ -70,12 +74,15 @@ def _scored(predictor: Predictor, items: list[Item], findings: Findings) -> Othe
         notes.append("This model does not list all of its training images, so some may be among these unnoticed.")
     rest = ~seen
     return OtherEvaluation(
+        headline=problem.task.headline,
         scores=problem.score(targets, both[:, 0], units, both[:, 1]),
         without_seen=problem.score(targets[rest], both[rest, 0], units[rest], both[rest, 1])
         if seen.any() and rest.any()
         else None,
         seen=[item.file for item, is_seen in zip(kept, seen, strict=True) if is_seen],
-        missing_classes=[name for number, name in enumerate(predictor.classes) if number not in targets],
+        missing_classes=[
+            name for name, count in zip(problem.classes, problem.counts(targets), strict=True) if not count
+        ],
         new_classes=dict(new),
         unfamiliar=None if None in unfamiliar else unfamiliar.count(True),
         notes=notes,

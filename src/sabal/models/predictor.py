@@ -27,7 +27,6 @@ from sabal.models.fit_of_images import note_on
 from sabal.models.heat_maps import heat_map
 from sabal.models.inference import Found, Inference
 from sabal.parallel import ordered_map
-from sabal.problems.kinds import problem_for
 from sabal.records.published import find_model
 
 Item = TypeVar("Item")
@@ -41,11 +40,19 @@ class Prediction:
     """For a file that cannot be read, `predicted` is None and `note` says why."""
 
     file: str
-    predicted: str | None
+    predicted: str | float | None  # a class, labels joined by a bar, or a number
     confidence: float | None
     probabilities: dict[str, float]
     note: str
     unfamiliar: bool | None = None  # None where the model cannot tell
+    low: float | None = None  # of a number's 90% interval
+    high: float | None = None
+
+    def cells(self, interval_columns: Sequence[str]) -> list[str | float | None]:
+        """Its predicted, confidence and unfamiliar, and the ends of any interval, as a table has them."""
+        unfamiliar = {True: "true", False: "false", None: ""}[self.unfamiliar]
+        ends = [self.low, self.high] if interval_columns else []
+        return [self.predicted, self.confidence and round(self.confidence, 6), unfamiliar, *ends]
 
 
 @dataclass(frozen=True)
@@ -61,7 +68,7 @@ class Predictor:
         self._inference = inference
         self.classifier = classifier = inference.model
         self.classes = classifier.spec.classes
-        self.problem = problem_for(classifier.spec.task, self.classes, classifier.finish)
+        self.problem = classifier.problem
         height, width, channels = classifier.spec.shape
         self._preparation = Preparation(height, width, channels, classifier.spec.pixel_format)
 
@@ -90,13 +97,11 @@ class Predictor:
         return decoded.pixels
 
     def explain(self, image: Given) -> Image.Image:
-        """The image, brightest where covering it takes most from the answer's lead over the next likeliest class."""
+        """The image, brightest where covering it takes most from the evidence for the answer."""
         pixels = self.prepare(image)
-        outputs = self._inference.probabilities(pixels[None], np.arange(1))
-        answer = int(self.problem.answers(outputs).predicted[0])
-        rival = next(label for label in self.problem.likeliest(outputs[0]) if label != answer)
+        [output] = self._inference.probabilities(pixels[None], np.arange(1))
         picture = ImageOps.cover(for_the_eye(pixels), [max(_LEAST_SIDE_SHOWN, min(pixels.shape[:2]))] * 2)  # type: ignore[arg-type]
-        return with_heat(picture, heat_map(self._inference, pixels, answer, rival))
+        return with_heat(picture, heat_map(self._inference, pixels, self.problem.contrast(output, None)))
 
     def label(self, files: list[str]) -> Iterator[Prediction]:
         return self._label(files, map(Location, files))
@@ -116,18 +121,13 @@ class Predictor:
     def _label(self, names: list[str], sources: Iterable[Readable]) -> Iterator[Prediction]:
         remaining = iter(names)
         for batch in self.batches(sources):
-            predicted, confidence = self.problem.answers(outputs := batch.found.outputs)
-            rows = zip(
-                self.problem.in_words(predicted), confidence.tolist(), outputs.tolist(), batch.unfamiliar, strict=True
-            )
+            rows = zip(self.problem.stated(batch.found.outputs), batch.unfamiliar, strict=True)
             for image, name in zip(batch.images, remaining, strict=False):
                 if isinstance(image, str):
                     yield Prediction(name, None, None, {}, image)
                 else:
-                    answer, sure, shares, unfamiliar = next(rows)
-                    yield Prediction(
-                        name, answer, sure, dict(zip(self.classes, shares, strict=True)), image.note, unfamiliar
-                    )
+                    (answer, sure, shares, low, high), unfamiliar = next(rows)
+                    yield Prediction(name, answer, sure, shares, image.note, unfamiliar, low, high)
 
     def _in_memory(self, given: object) -> list[Source]:
         """An array has its channels first or last. With one more axis, it is a batch."""
@@ -154,10 +154,6 @@ class Predictor:
         except Unreadable as why:
             return str(why)
         return image if note == image.note else image._replace(note=note)
-
-
-def in_words(unfamiliar: bool | None) -> str:
-    return {True: "true", False: "false", None: ""}[unfamiliar]
 
 
 def _files_at(path: str) -> list[str]:

@@ -43,14 +43,14 @@ def _discernment(run: PlannedRun) -> tuple[bool, bool, bool, float]:
 
 def _plan_look_alikes(inputs: Inputs, dataset: str, run: PlannedRun, checks: Checks) -> None:
     file, code = run.folder.look_alikes, inputs.code.key_of("stages/look_alikes.py")
-    checks.look_alikes[dataset] = ListedLookAlikes(run.trial.experiment, run.settings.model, file)
+    checks.look_alikes[dataset] = listed = ListedLookAlikes(run.trial.experiment, run.settings.model, file)
     if not (run.model_sha256 and inputs.inspector.sound(seal_of(file), evaluation_basis(code, run.model_sha256))):
         checks.work.append(
             FindLookAlikes(
                 name=f"look-alikes in {dataset}",
                 key=f"look-alikes-{run.folder.path.name}",
                 output=seal_of(file),
-                error=file.with_suffix(".txt"),
+                error=listed.error,
                 needs=[run.key],
                 run=run.folder.path,
                 trained_in=run.trained_in.path,
@@ -66,9 +66,8 @@ def _plan_external(inputs: Inputs, dataset: str, name: str, run: PlannedRun, che
     source = plan_source(inputs, name, entry.source, packing)
     key = key_of([run.folder.path, packing, source.origin, source.survey.key, inputs.code.key_of("stages/external.py")])
     record = run.folder.path / "external" / f"{key}.json"
-    checks.externals.append(
-        ListedExternal(dataset, name, run.trial.experiment, run.identity.seed, run.folder.path, record)
-    )
+    listed = ListedExternal(dataset, name, run.trial.experiment, run.identity.seed, run.folder.path, record)
+    checks.externals.append(listed)
     downloads: list[Work] = [source.download] if source.download else []
     checks.downloads += downloads
     if run.finished_sha256 and inputs.inspector.sound(seal_of(record), run.finished_sha256):
@@ -79,7 +78,7 @@ def _plan_external(inputs: Inputs, dataset: str, name: str, run: PlannedRun, che
             name=f"{run.name} on {name}",
             key=key,
             output=seal_of(record),
-            error=record.with_name(f"{key}-error.txt"),
+            error=listed.error,
             needs=[run.key, run.finish_key, *(each.key for each in downloads)],
             reads=source.reads,
             run=run.folder.path,

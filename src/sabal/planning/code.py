@@ -29,6 +29,7 @@ _PLUMBING = (
 _WEIGHTLESS = (
     *("config/settings.py", "records/[!s]*.py", "records/status.py", "models/file.py", "models/inference.py"),
     *("problems/kinds.py", "problems/problem.py", "models/model.py", "models/look_alikes.py", "config/own_code.py"),
+    "config/tasks.py",
     *("training/checkpoints.py", "training/monitor.py", "training/storing.py", "models/networks/outside_imports.py"),
     *("engine/fallbacks.py", "engine/graphs.py", "engine/provenance.py", "engine/rehearsal.py"),
 )
@@ -72,8 +73,11 @@ class Code:
     def of_weights(self, settings: Settings, has_folds: bool) -> dict[str, str]:
         """By file, the meaning of the code that computes the weights of a run with these settings."""
         unused = tuple(name for name, is_used in _ONLY_FOR.items() if not is_used(settings))
-        skipped = (*_PLUMBING, *_WEIGHTLESS, *unused, *([] if has_folds or settings.freeze else ["data/folds.py"]))
+        deals_folds = has_folds or settings.freeze
+        skipped = (*_PLUMBING, *_WEIGHTLESS, *unused, *([] if deals_folds else ["data/folds.py"]))
         names = self._reached("training/fitting.py", skipped)
+        if deals_folds:
+            names = [*names, "problems/strata.py"]
         return {_SOURCE + name: meaning_of(self.files[_SOURCE + name], is_sabals=True) for name in names}
 
     def pins(self, settings: Settings) -> dict[str, str]:

@@ -8,6 +8,7 @@ from pathlib import Path
 from sabal.config.catalogue import CATALOGUE, archive_name, hosts_of
 from sabal.config.recipes import DatasetFacts
 from sabal.config.study import Packing
+from sabal.config.tasks import SINGLE_LABEL
 from sabal.data.sources.listing import SourceSurvey
 from sabal.errors import without_secrets
 from sabal.files import key_of, read_json
@@ -104,11 +105,10 @@ def _packed(inputs: Inputs, name: str, output: Path) -> PackedDataset | None:
         folder = DataFolder(inputs.study.cache / "data" / read_json(output))
         if inputs.inspector.sound(folder.seal):
             record = read_record(DatasetRecord, folder.record)
-            train, val, test = map(sum, (record.counts.train, record.counts.val, record.counts.test))
+            train, val, test = record.images
+            sizes = tuple(record.counts.train) if record.task == SINGLE_LABEL else ()
             flips = inputs.study.safe_flips(name)
-            facts = DatasetFacts(
-                name, record.classes, tuple(record.shape), train, val, test, flips, tuple(record.counts.train)
-            )
+            facts = DatasetFacts(name, record.classes, tuple(record.shape), train, val, test, flips, sizes, record.task)
             return PackedDataset(folder, record, facts)
     return None
 

@@ -54,7 +54,11 @@ def _guessed(inputs: Inputs, plan: Plan, name: str) -> DatasetFacts | None:
         return None
     held_out, shape = round(_HELD_OUT * len(listing.images)), (*(work.packing.size or (224, 224)), 3)
     sizes = (len(listing.images) - 2 * held_out, held_out, held_out)
-    return DatasetFacts(name, ["a", "b"], shape, *sizes, study.safe_flips(name)) if listing.images else None
+    return (
+        DatasetFacts(name, ["a", "b"], shape, *sizes, study.safe_flips(name), task=work.packing.task)
+        if listing.images
+        else None
+    )
 
 
 def _seconds(settings: Settings, data: DatasetFacts, cores: int) -> float:

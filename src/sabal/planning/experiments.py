@@ -63,7 +63,7 @@ def plan_experiment(
         trials, notes = [planner.trial(trial, data) for trial in study.trials[name]], []
     tried = [planner.runs(trial, study.config.seeds) for trial in trials]
     first = trials[0].trial
-    best = ranked(tried, study.select_by(name)) if first.entry.is_search or first.is_candidate else []
+    best = ranked(tried, study.select_by(dataset, name)) if first.entry.is_search or first.is_candidate else []
     if not best:
         return PlannedExperiment(dataset, name, trials, tried, notes=notes)
     refits = planner.blends(best) if first.is_candidate else planner.refits(best[0])

@@ -41,7 +41,7 @@ def plan_network(inputs: Inputs, settings: Settings, own: dict[str, OwnCode], da
         settings, sha256 = settings.model_copy(update={"weights": str(file)}), inputs.sha256(file)
         weights_key = sha256[:16]
     own_code = {role: CODE / code.key for role, code in own.items()}
-    tried = [settings.model_dump(include=_TRIED), own_code, weights_key, data.shape, len(data.classes)]
+    tried = [settings.model_dump(include=_TRIED), own_code, weights_key, data.shape, data.task, len(data.classes)]
     key = key_of([tried, mirror, pins, inputs.code.key_of("stages/prepare_network.py")])
     record = study.cache / "networks" / f"{key}.json"
     work = PrepareNetwork(
@@ -52,6 +52,7 @@ def plan_network(inputs: Inputs, settings: Settings, own: dict[str, OwnCode], da
         reads=reads,
         settings=settings,
         shape=list(data.shape),
+        task=data.task,
         classes=len(data.classes),
         own_code=own_code,
         weights=study.cache / "weights" / f"{weights_key}.safetensors" if weights_key else None,

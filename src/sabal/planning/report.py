@@ -4,17 +4,18 @@ import json
 import os
 import shlex
 
+from sabal.config.catalogue import CATALOGUE
 from sabal.config.study import MACHINE_SETTINGS, Study
 from sabal.errors import without_secrets
 from sabal.files import key_of
 from sabal.planning.checking import Checks
-from sabal.planning.datasets import PlannedDataset
+from sabal.planning.datasets import PackedDataset, PlannedDataset
 from sabal.planning.experiments import PlannedExperiment
 from sabal.planning.inputs import Inputs
 from sabal.planning.runs import PlannedRun
 from sabal.planning.shards import PlannedCollection
 from sabal.records.folders import REPORTS
-from sabal.records.reports import ListedCollection, ListedExperiment, ListedRun, ReportPlan
+from sabal.records.reports import ListedCollection, ListedDataset, ListedExperiment, ListedRun, ReportPlan
 from sabal.records.work import Report
 
 
@@ -35,9 +36,8 @@ def plan_report(
         code=inputs.code.key,
         evaluation_code=evaluation_code,
         seeds=len(study.config.seeds),
-        select_by=study.config.select_by,
         baseline=study.config.baseline,
-        datasets={name: each.packed.folder.path for name, each in datasets.items() if each.packed},
+        datasets={name: _dataset(study, name, each.packed) for name, each in datasets.items() if each.packed},
         experiments=[_experiment(study, each) for each in shown],
         collections=[
             ListedCollection(each.name, _run(each.run, True) if each.run else None, each.shards) for each in collections
@@ -58,6 +58,15 @@ def plan_report(
     )
 
 
+def _dataset(study: Study, name: str, packed: PackedDataset) -> ListedDataset:
+    entry = study.config.datasets[name]
+    built_in = entry.source if entry.source in CATALOGUE else None
+    has_files = not built_in and not entry.source.lower().endswith(".npz")
+    return ListedDataset(
+        packed.folder.path, study.select_by(name), entry.split.seed, built_in, has_files, entry.exclude or []
+    )
+
+
 def _experiment(study: Study, experiment: PlannedExperiment) -> ListedExperiment:
     final = {run.name: run for run in experiment.final}
     others = [run for run in experiment.first_runs if run.name not in final]
@@ -65,7 +74,7 @@ def _experiment(study: Study, experiment: PlannedExperiment) -> ListedExperiment
         experiment.dataset,
         experiment.name,
         study.config.experiments[experiment.name].recipe,
-        study.select_by(experiment.name),
+        study.select_by(experiment.dataset, experiment.name),
         [_run(run, True) for run in final.values()] + [_run(run, False) for run in others],
         [runs[0].trial.number for runs in experiment.ranked],
         experiment.notes,

@@ -13,6 +13,7 @@ from sabal.config.own_code import OwnCode
 from sabal.config.recipes import DatasetFacts
 from sabal.config.settings import Settings
 from sabal.config.study import Trial
+from sabal.config.tasks import TASKS
 from sabal.files import file_sha256, key_of, read_source
 from sabal.planning.datasets import PackedDataset
 from sabal.planning.inputs import Inputs
@@ -131,7 +132,8 @@ class RunPlanner:
             first = members[0]
             written = self._inputs.study.as_written(first.trial.experiment)
             uneven = "balanced_accuracy" if is_uneven(first.facts.class_sizes) else None
-            finishing = replace(self._finishing(written), select_by=written.entry.select_by or uneven)
+            given = written.entry.select_by if written.entry.select_by in TASKS[first.facts.task].measures else None
+            finishing = replace(self._finishing(written), select_by=given or uneven)
             key, hashes = key_of([run.key for run in members]), [run.model_sha256 or "" for run in members]
             folder = _folder(key, first.of, finishing)
             state = (folder, folder, key_of(hashes), *self._after_training(folder, hashes))

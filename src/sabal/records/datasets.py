@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-SINGLE_LABEL = "single-label"
 EIGHT_BIT, INTEGER, FLOAT = "8-bit", "integer", "float"  # the depths of images
 
 
@@ -28,6 +27,14 @@ class PixelFormat:
     has_grey: bool = True  # among the training images
 
 
+@dataclass(frozen=True)
+class Units:
+    """A network learns a number as (number - centre) / spread, so that the user's units do not matter to it."""
+
+    centre: float = 0.0
+    spread: float = 1.0
+
+
 class Skipped(NamedTuple):
     file: str
     label: str
@@ -36,7 +43,7 @@ class Skipped(NamedTuple):
 
 @dataclass(frozen=True)
 class Counts:
-    """The images of each class."""
+    """The images of each class, or with each label."""
 
     train: list[int]
     val: list[int]
@@ -46,17 +53,20 @@ class Counts:
 @dataclass(frozen=True)
 class DatasetRecord:
     task: str  # which Problem its labels pose
-    classes: list[str]
+    classes: list[str]  # for regression, the one name of its number
+    units: Units
     shape: list[int]  # height, width, channels
     mean: list[float]  # of each channel in the training split, from 0 to 1
     std: list[float]
     format: PixelFormat
     counts: Counts
+    images: list[int]  # for training, validation and testing
     has_groups: bool
     given_splits: list[str]
     credit: str
     notes: list[str]
     skipped: list[Skipped]  # the first few; the manifest has them all
+    left_out: dict[str, int]  # how many, by their cause
     training_key: str  # of all that training sees, which is no test image and no file's name
     content_key: str  # of all that evaluation sees
     audit_key: str  # of the manifest and the duplicates

@@ -31,6 +31,8 @@ class Finish:
     held_out: int = 0  # the images that it was fitted on
     calibration: Affine | None = None
     threshold: Threshold | None = None
+    cuts: list[float] = field(default_factory=list)  # of several labels, the probability from which each is given
+    margin: float | None = None  # of a number, half the width of its 90% interval, in spreads
     unfamiliar_beyond: float | None = None  # a distance from the training images
     chosen_by: str | None = None  # the measure by which its networks were, if there was a choice
     notes: list[str] = field(default_factory=list)  # on what the model cannot tell, and why

@@ -48,6 +48,11 @@ class RunFolder:
         return self.trained.exists() or self.model.exists()
 
     @property
+    def held_out(self) -> Path:
+        """The finished model's outputs for the validation images, which spare the evaluation a pass."""
+        return self.path / "held-out.npz"
+
+    @property
     def finish_seal(self) -> Path:
         return self.path / "finish.seal"
 

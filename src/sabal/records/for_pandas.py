@@ -34,6 +34,11 @@ class RunRow(OfRun):
     test_balanced_accuracy: float | None
     test_macro_f1: float | None
     test_loss: float | None
+    val_mean_ap: float | None
+    test_mean_ap: float | None
+    val_mae: float | None
+    test_mae: float | None
+    test_r2: float | None
     train_seconds: float | None
     run_dir: str
 
@@ -51,9 +56,11 @@ class ScoreRow(OfRun):
 @dataclass(frozen=True)
 class PredictionRow(OfRun):
     file: str
-    label: str
-    predicted: str
-    confidence: float
+    label: str | float
+    predicted: str | float
+    confidence: float | None  # of classes or labels
+    low: float | None = None  # of a number's 90% interval
+    high: float | None = None
 
 
 class StudyResults(list[RunRow]):
@@ -113,5 +120,7 @@ def _scores(run: RunRow) -> Iterator[ScoreRow]:
 def _predictions(run: RunRow) -> Iterator[PredictionRow]:
     with RunFolder(Path(run.run_dir)).predictions.open(newline="", encoding="utf-8") as table:
         for row in csv.DictReader(table):
-            file, label, predicted = (from_cell(row[name]) for name in ("file", "label", "predicted"))
-            yield PredictionRow(run.dataset, run.experiment, run.seed, file, label, predicted, float(row["confidence"]))
+            read = float if "low" in row else from_cell
+            numbers = (float(row[name]) if row.get(name) else None for name in ("confidence", "low", "high"))
+            about = (run.dataset, run.experiment, run.seed, from_cell(row["file"]))
+            yield PredictionRow(*about, read(row["label"]), read(row["predicted"]), *numbers)

@@ -6,6 +6,16 @@ from typing import Any
 
 
 @dataclass(frozen=True)
+class ListedDataset:
+    folder: Path
+    select_by: str
+    split_seed: int
+    built_in: str | None
+    has_files: bool  # whose names `exclude` could give
+    exclude: list[str]
+
+
+@dataclass(frozen=True)
 class ListedRun:
     name: str
     seed: int
@@ -44,12 +54,20 @@ class ListedExternal:
     run: Path
     record: Path
 
+    @property
+    def error(self) -> Path:
+        return self.record.with_name(f"{self.record.stem}-error.txt")
+
 
 @dataclass(frozen=True)
 class ListedLookAlikes:
     experiment: str
     network: str
     file: Path
+
+    @property
+    def error(self) -> Path:
+        return self.file.with_suffix(".txt")
 
 
 @dataclass(frozen=True)
@@ -59,9 +77,8 @@ class ReportPlan:
     code: str
     evaluation_code: str
     seeds: int
-    select_by: str
     baseline: str | None
-    datasets: dict[str, Path]
+    datasets: dict[str, ListedDataset]
     experiments: list[ListedExperiment]
     collections: list[ListedCollection]
     externals: list[ListedExternal]

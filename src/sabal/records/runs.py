@@ -65,6 +65,8 @@ class Allocation:
 
 @dataclass(frozen=True)
 class Epoch:
+    """For several labels, accuracy is the exact match. For a number, it is the share of its variance explained."""
+
     epoch: float
     train_loss: float
     train_accuracy: float

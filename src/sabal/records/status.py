@@ -19,6 +19,7 @@ class Progress:
     seconds_left: float | None
     card_seconds: float
     is_training: bool
+    score: str = "accuracy"  # what the task has for that
 
 
 @dataclass(frozen=True)

@@ -51,6 +51,7 @@ class PrepareNetwork(Work):
     stage = "download"
     settings: Settings  # with a file of weights by its full path
     shape: list[int]
+    task: str
     classes: int
     own_code: dict[str, Path]  # by role
     weights: Path | None  # where to keep them

@@ -11,13 +11,13 @@ import numpy as np
 from sabal.data.packed import SPLITS, TEST, TRAIN, VAL, Dataset, Pair
 from sabal.files import write_csv
 from sabal.report.results import Experiment, Runs
-from sabal.statistics.suspects import Opinions
 
 
 class Suspect(NamedTuple):
     row: int
-    suggested: int
-    confidence: float  # in the suggested class
+    suggested: str | float
+    in_words: str
+    confidence: float | None  # in what is suggested
     doubt: float
 
 
@@ -56,7 +56,7 @@ class Audit:
     @cached_property
     def torn(self) -> list[Pair]:
         """Duplicates with different labels."""
-        return [pair for pair in self.pairs if self.data.labels[pair[0]] != self.data.labels[pair[1]]]
+        return [pair for pair in self.pairs if np.any(self.data.labels[pair[0]] != self.data.labels[pair[1]])]
 
     @cached_property
     def leaked(self) -> dict[str, np.ndarray]:
@@ -67,13 +67,25 @@ class Audit:
             "test": np.isin(units[rows(TEST)], units[rows(TRAIN, VAL)]),
         }
 
-    def accuracy_without_leaks(self, experiment: Experiment) -> float | None:
-        return experiment.accuracy_on(self.data, ~self.leaked["test"])
+    @property
+    def leaking(self) -> list[int]:
+        """The images with a duplicate, or one of their group, on a side that a model should know less of."""
+        units, farthest = self.data.units, np.zeros(self.data.units.max() + 1, np.uint8)
+        np.maximum.at(farthest, units, self.data.splits)
+        return list(np.flatnonzero(self.data.splits < farthest[units]).tolist())
+
+    def score_without_leaks(self, experiment: Experiment) -> float | None:
+        return experiment.score_on(self.data, ~self.leaked["test"])
+
+    @cached_property
+    def labels(self) -> list[str]:
+        """Of each image, in words."""
+        return self.data.problem.in_words(self.data.labels)
 
     @cached_property
     def extremes(self) -> list[tuple[str, int]]:
         """The largest class and the smallest, with their sizes."""
-        sizes = list(zip(self.data.classes, np.bincount(self.data.labels).tolist(), strict=True))
+        sizes = list(zip(self.data.classes, self.data.problem.counts(self.data.labels), strict=True))
         return [extreme(sizes, key=lambda each: each[1]) for extreme in (max, min)]
 
     @cached_property
@@ -87,30 +99,21 @@ class Audit:
     def suspects(self) -> list[Suspect]:
         found: list[Suspect] = []
         for split, judge in self.judges.items():
-            answers = (run.probabilities(split) for run in judge.runs if run.seed == judge.first.seed)
-            folds = (
-                (rows, *self.data.problem.opinions(self.data.labels[rows], probabilities))
-                for rows, probabilities in answers
-            )
-            rows, *joined = map(np.concatenate, zip(*folds, strict=True))
-            opinions = Opinions(*joined)
-            columns = (rows, opinions.predicted, opinions.confidence, 1 - opinions.belief.astype(float))
-            doubted = opinions.suspects()
-            found += map(Suspect, *(column[doubted].tolist() for column in columns))
+            runs = [run for run in judge.runs if run.seed == judge.first.seed]
+            problem = self.data.problem_with(judge.first.evaluation.finish)
+            parts = (run.probabilities(split) for run in runs)
+            doubted = problem.suspects((self.data.labels[rows], outputs) for rows, outputs in parts)
+            rows = np.concatenate([run.rows(split) for run in runs])[doubted.positions]
+            confidence = [None] * len(rows) if doubted.confidence is None else doubted.confidence.tolist()
+            suggested = problem.in_cells(doubted.suggested), problem.in_words(doubted.suggested)
+            found += map(Suspect, rows.tolist(), *suggested, confidence, doubted.doubt.tolist())
         return sorted(found, key=lambda suspect: -suspect.doubt)
 
     def write_suspects(self, file: Path) -> None:
-        classes, labels, splits = self.data.classes, self.data.labels, self.data.splits
+        labels = self.data.problem.in_cells(self.data.labels[[each.row for each in self.suspects]])
         rows = (
-            (
-                self.files[row],
-                SPLITS[splits[row]],
-                classes[labels[row]],
-                classes[other],
-                round(sure, 6),
-                round(doubt, 6),
-            )
-            for row, other, sure, doubt in self.suspects
+            (self.files[row], SPLITS[self.data.splits[row]], label, other, sure and round(sure, 6), round(doubt, 6))
+            for (row, other, _, sure, doubt), label in zip(self.suspects, labels, strict=True)
         )
         write_csv(file, ["file", "split", "label", "suggested", "confidence", "doubt"], rows)
 

@@ -9,6 +9,7 @@ from statistics import fmean
 import numpy as np
 from numpy.typing import NDArray
 
+from sabal.config.measures import MEASURES
 from sabal.data.packed import TEST, TRAIN, VAL, Pair
 from sabal.files import write_csv
 from sabal.records.evaluations import OtherEvaluation
@@ -17,9 +18,9 @@ from sabal.records.reports import ListedExternal, ListedLookAlikes, ReportPlan
 from sabal.records.seals import intact, seal_of, sound
 from sabal.records.storage import read_record
 from sabal.records.work import Failure
-from sabal.report.results import Experiment
+from sabal.report.results import Experiment, mean_interval
 from sabal.report.standings import Standings
-from sabal.statistics.subgroups import Subgroup, guessed_from, subgroups
+from sabal.statistics.subgroups import Subgroup, subgroups
 
 MOST_VALUES = 200
 _SUSPECT = 0.4  # of a usual test image's distance from its nearest training image
@@ -35,10 +36,8 @@ class External:
     def mean(self, measure: str) -> float:
         return fmean(each.scores.named(measure) for each in self.seeds)
 
-    def interval(self, measure: str) -> list[float]:
-        return [
-            fmean(end) for end in zip(*(getattr(each.scores.intervals, measure) for each in self.seeds), strict=True)
-        ]
+    def interval(self, measure: str) -> tuple[float, float] | None:
+        return mean_interval([each.scores for each in self.seeds], measure)
 
 
 @dataclass(frozen=True)
@@ -46,7 +45,7 @@ class Column:
     name: str
     values: list[str]
     subgroups: list[Subgroup]  # none if it has too many values
-    alone: float  # the balanced accuracy of guessing from it
+    alone: float  # the task's fair score of guessing from it
     chance: float
     gives_label_away: bool
 
@@ -71,16 +70,27 @@ class Checks:
         if not self.standings.experiments or not (metadata := data.metadata()):
             return []
         test, others = data.rows(TEST), data.rows(TRAIN, VAL)
-        labels, units, columns = data.labels[test], data.units[test], []
-        predicted, chance = self.standings.ranked[0].first.answers(data).predicted, 1 / len(set(labels.tolist()))
+        task, chance, columns = self.standings.task, self.standings.guessing[self.standings.task.fair], []
         for name, cells in metadata.items():
             values, numbers = np.unique(cells, return_inverse=True)
-            guesses = guessed_from(numbers[others], data.labels[others], numbers[test])
-            alone = data.problem.estimate("balanced_accuracy", labels, guesses, units)
+            guesses = data.problem.guesses(numbers[others], data.labels[others], numbers[test])
+            alone = self.standings.estimate(task.fair, data.problem, guesses)
             is_telling = alone.interval()[0] > chance and alone.value > chance + _TELLING * (1 - chance)
-            each = subgroups(numbers[test], labels, predicted, units) if len(values) <= MOST_VALUES else []
+            each = self._subgroups(numbers[test]) if len(values) <= MOST_VALUES else []
             columns.append(Column(name, values.tolist(), each, float(alone.value), chance, bool(is_telling)))
         return columns
+
+    def _subgroups(self, values: NDArray[np.int64]) -> list[Subgroup]:
+        """The worst first."""
+        data, measure = self.standings.data, self.standings.task.by_image
+        problem, outputs = self.standings.ranked[0].first.on_test(data)
+        labels, units = data.labels[data.rows(TEST)], data.units[data.rows(TEST)]
+        found = subgroups(
+            values,
+            lambda own: problem.estimate(measure, labels[own], outputs[own], units[own]),
+            lambda own: problem.chance_of_gap(labels, outputs, units, own),
+        )
+        return sorted(found, key=lambda each: MEASURES[measure].merit(each.score))
 
     @property
     def searched_by(self) -> ListedLookAlikes | None:
@@ -102,10 +112,10 @@ class Checks:
         usual = 1 - self.look_alikes[len(self.look_alikes) // 2].similarity if self.look_alikes else 0
         return [pair for pair in self.look_alikes if 1 - pair.similarity < _SUSPECT * usual]
 
-    def accuracy_without_suspects(self, experiment: Experiment) -> float | None:
+    def score_without_suspects(self, experiment: Experiment) -> float | None:
         data = self.standings.data
         kept: NDArray[np.bool_] = ~np.isin(data.rows(TEST), [pair.one for pair in self.suspects])
-        return experiment.accuracy_on(data, kept)
+        return experiment.score_on(data, kept)
 
     def write_look_alikes(self, file: Path) -> None:
         files = self.standings.data.files()
@@ -114,13 +124,13 @@ class Checks:
     def failures(self) -> list[str]:
         """Of the checks of models that did finish."""
         errors = {
-            f"{each.dataset}/{each.experiment} on {each.name}": each.record.with_name(f"{each.record.stem}-error.txt")
+            f"{each.dataset}/{each.experiment} on {each.name}": each.error
             for each in self._listed
             if intact(RunFolder(each.run).finish_seal) and not _is_scored(each)
         }
         listed = self.plan.look_alikes.get(self.standings.name)
-        if listed and listed.file.with_suffix(".txt").exists():
-            errors[f"look-alikes in {self.standings.name}"] = listed.file.with_suffix(".txt")
+        if listed and listed.error.exists():
+            errors[f"look-alikes in {self.standings.name}"] = listed.error
         causes = {name: Failure.read(error) for name, error in errors.items()}
         return [
             f"{name}: {each.cause if each else 'it could not be fetched, or did not finish; see results/logs'}"

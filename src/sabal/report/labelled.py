@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sabal.errors import SabalError
-from sabal.files import replacing
+from sabal.files import from_cell, replacing
 from sabal.records.folders import RunFolder
 from sabal.records.reports import ListedCollection
 from sabal.records.seals import intact, seal_of, sound
@@ -47,5 +47,11 @@ def join_shards(collection: ListedCollection, folder: Path) -> Labelled:
             with shard.open(newline="", encoding="utf-8") as part:
                 header, *rows = csv.reader(part)
             writer.writerows(rows if counts else [header, *rows])
-            counts.update(row[1] for row in rows)
+            counts.update(_kind_of(*row[1:3]) for row in rows)
     return Labelled(name, run.name, counts)
+
+
+def _kind_of(predicted: str, confidence: str) -> str:
+    if confidence:
+        return from_cell(predicted) or "no label"
+    return "given a number" if predicted else ""

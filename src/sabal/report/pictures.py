@@ -35,12 +35,9 @@ def spread(items: list[Any], count: int) -> list[Any]:
 
 def samples(data: Dataset, most: int) -> list[list[int]]:
     """For each class, the rows of a few training images spread through it. Fewer, the more classes there are."""
-    rows = data.rows(TRAIN)
-    labels = data.labels[rows]
-    per_class = max(1, min(8, most // len(data.classes)))
-    return [
-        spread(rows[labels == label].tolist(), per_class) if label < most else [] for label in range(len(data.classes))
-    ]
+    rows, per_class = data.rows(TRAIN), max(1, min(8, most // len(data.classes)))
+    examples = data.problem.examples(data.labels[rows])
+    return [spread(rows[own].tolist(), per_class) if label < most else [] for label, own in enumerate(examples)]
 
 
 class Album:

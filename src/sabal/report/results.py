@@ -11,9 +11,8 @@ from numpy.typing import NDArray
 from sabal.config.recipes import AUTO
 from sabal.data.packed import TEST, Dataset
 from sabal.errors import some
-from sabal.problems.kinds import problem_for
-from sabal.problems.problem import Answers
-from sabal.records.evaluations import Evaluation, Scores, merit
+from sabal.problems.problem import Outputs, Problem
+from sabal.records.evaluations import AnyScores, Evaluation, merit
 from sabal.records.folders import RunFolder, evaluation_basis
 from sabal.records.reports import ListedExperiment, ListedRun, ReportPlan
 from sabal.records.runs import Allocation, RunRecord
@@ -47,23 +46,33 @@ class Run:
         return cls(run.name, of.dataset, of.name, of.recipe, of.select_by, *about, folder, *records)
 
     @property
-    def test(self) -> Scores:
+    def test(self) -> AnyScores:
         assert self.evaluation.test, "only folds have no test scores, and they are never final"
         return self.evaluation.test
 
-    def score(self, split: str, name: str = "accuracy") -> float | None:
+    def score(self, split: str, name: str) -> float | None:
         scores = self.evaluation.on(split)
-        return scores.named(name) if scores else None
+        return scores.named(name) if scores and hasattr(scores, name) else None
 
     def probabilities(self, split: str) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
         """The rows of `val` or `test`, and the model's answers for them."""
         with np.load(self.folder.probabilities) as arrays:
             return arrays[f"{split}_rows"], arrays[split]
 
-    def answers(self, data: Dataset) -> Answers:
-        """For the test images, with any threshold."""
-        problem = problem_for(data.record.task, data.classes, self.evaluation.finish)
-        return problem.answers(self.probabilities("test")[1])
+    def rows(self, split: str) -> NDArray[np.int64]:
+        with np.load(self.folder.probabilities) as arrays:
+            return np.asarray(arrays[f"{split}_rows"])
+
+    def on_test(self, data: Dataset) -> tuple[Problem, Outputs]:
+        """Its outputs, and what turns them into its answers."""
+        return data.problem_with(self.evaluation.finish), self.probabilities("test")[1]
+
+    def training_curve(self, measure: str) -> NDArray[np.float64]:
+        """Epochs, and the `loss` or `accuracy` at each."""
+        epochs, trace = self.record.epochs, np.array(self.record.trace)
+        if trace[-1, 0] == epochs[-1].epoch:  # a run so short that its epochs alone would make no curve
+            return trace[:, [0, 1 if measure == "loss" else 2]].T
+        return np.array([(at.epoch, getattr(at, f"train_{measure}")) for at in epochs]).T
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,22 +89,22 @@ class Runs:
     def scores(self, split: str, name: str) -> list[float]:
         return [value for run in self.runs if (value := run.score(split, name)) is not None]
 
-    def mean(self, split: str, name: str = "accuracy") -> float | None:
+    def mean(self, split: str, name: str) -> float | None:
         return fmean(values) if (values := self.scores(split, name)) else None
 
-    def spread(self, split: str, name: str = "accuracy") -> float | None:
+    def spread(self, split: str, name: str) -> float | None:
         return stdev(values) if len(values := self.scores(split, name)) > 1 else None
 
-    def interval(self, name: str = "accuracy") -> list[float]:
+    def interval(self, name: str) -> tuple[float, float] | None:
         """The test set's sampling error. Seeds share one test set, so more of them do not narrow it."""
-        ends = zip(*(getattr(run.test.intervals, name) for run in self.runs), strict=True)
-        return [fmean(end) for end in ends]
+        return mean_interval([run.test for run in self.runs], name)
 
-    def accuracy_on(self, data: Dataset, chosen: NDArray[np.bool_]) -> float | None:
-        """Of some of the test images."""
-        labels = data.labels[data.rows(TEST)]
-        hits = ((run.answers(data).predicted == labels)[chosen] for run in self.runs)
-        return fmean(each.mean() for each in hits) if chosen.any() else None
+    def score_on(self, data: Dataset, chosen: NDArray[np.bool_]) -> float | None:
+        """The task's `by_image`, of some of the test images."""
+        if not chosen.any():
+            return None
+        labels, tested = data.labels[data.rows(TEST)][chosen], (run.on_test(data) for run in self.runs)
+        return fmean(problem.value(problem.task.by_image, labels, outputs[chosen]) for problem, outputs in tested)
 
     def merit(self, measure: str) -> tuple[float, float]:
         return merit([run.evaluation for run in self.runs], measure)
@@ -195,6 +204,11 @@ class Results:
                 )
         failures = [*plan.failures, *(f"{some(names, 10)}: {cause}" for cause, names in failed.items())]
         return cls(plan, runs, experiments, failures)
+
+
+def mean_interval(seeds: list[AnyScores], name: str) -> tuple[float, float] | None:
+    intervals = [ends for scores in seeds if (ends := scores.interval(name))]
+    return (fmean(low for low, _ in intervals), fmean(high for _, high in intervals)) if intervals else None
 
 
 def _failure(run: ListedRun, evaluation_code: str) -> str | None:

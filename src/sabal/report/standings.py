@@ -5,13 +5,15 @@ from functools import cached_property
 
 import numpy as np
 
+from sabal.config.measures import MEASURES
+from sabal.config.tasks import Task
 from sabal.data.packed import TEST, TRAIN, VAL, Dataset
-from sabal.problems.problem import Targets
+from sabal.problems.problem import Outputs, Problem
 from sabal.records.evaluations import merit
-from sabal.report.results import Experiment, Runs
+from sabal.records.reports import ListedDataset
+from sabal.report.results import Experiment, Run, Runs
 from sabal.statistics.comparison import Difference, compare
 from sabal.statistics.jackknife import Estimate
-from sabal.statistics.scores import OVERALL
 
 
 @dataclass(frozen=True)
@@ -19,8 +21,26 @@ class Standings:
     name: str
     data: Dataset
     experiments: list[Experiment]  # in the config's order
-    select_by: str
+    listed: ListedDataset
     baseline: str | None
+
+    @property
+    def task(self) -> Task:
+        return self.data.problem.task
+
+    @property
+    def select_by(self) -> str:
+        return self.listed.select_by
+
+    @cached_property
+    def test_sample(self) -> tuple[int, str]:
+        """How many of what the test scores rest on."""
+        rows = self.data.rows(TEST)
+        return (
+            (len(set(self.data.units[rows].tolist())), "test group")
+            if self.data.record.has_groups
+            else (len(rows), "test image")
+        )
 
     @cached_property
     def ranked(self) -> list[Experiment]:
@@ -36,7 +56,7 @@ class Standings:
         """By which it is ranked."""
         if experiment not in self._merits:
             return None
-        return -self._merits[experiment][0] if self.select_by == "loss" else self._merits[experiment][0]
+        return MEASURES[self.select_by].merit(self._merits[experiment][0])
 
     @cached_property
     def _merits(self) -> dict[Experiment, tuple[float, float]]:
@@ -70,7 +90,17 @@ class Standings:
     @property
     def measure(self) -> str:
         """What is compared on the test images."""
-        return "balanced_accuracy" if self.select_by == "loss" else self.select_by
+        return self.task.select_by if self.select_by == "loss" else self.select_by
+
+    def blended_by(self, run: Run) -> str:
+        """The score by which the networks of one of `auto`'s models were chosen."""
+        name = run.evaluation.finish.chosen_by or "loss"
+        return name if name in self.task.scored else self.task.select_by
+
+    @property
+    def quoted(self) -> list[str]:
+        """The test scores that stand for a model: that by which it was chosen, and the usual one."""
+        return list(dict.fromkeys([self.measure, self.task.headline, self.task.fair]))[:2]
 
     @cached_property
     def differences(self) -> dict[Experiment, Difference]:
@@ -79,22 +109,29 @@ class Standings:
         return {each: compare(self._estimates(each), reference, len(others)) for each in others}
 
     @cached_property
-    def majority_class(self) -> int:
+    def guess(self) -> Outputs:
+        """For one image, the best output to give without looking at it."""
         return self.data.problem.plain_guess(self.data.labels[self.data.rows(TRAIN, VAL)])
 
-    @cached_property
-    def majority(self) -> dict[str, float]:
-        """The test scores of always answering with the commonest training class."""
-        answers = np.full(len(self.data.rows(TEST)), self.majority_class)
-        return {name: float(self._estimate(name, answers).value) for name in OVERALL}
-
     @property
-    def beats_guessing(self) -> bool:
-        return self.ranked[0].interval(self.measure)[0] > self.majority[self.measure]
+    def guess_in_words(self) -> str:
+        problem = self.data.problem
+        return problem.in_words(problem.answers(self.guess[None]).predicted)[0]
 
-    def _estimate(self, measure: str, predicted: Targets) -> Estimate:
+    @cached_property
+    def guessing(self) -> dict[str, float]:
+        """The test scores of always giving that."""
+        outputs = np.broadcast_to(self.guess, (len(self.data.rows(TEST)), len(self.guess)))
+        return {name: float(self.estimate(name, self.data.problem, outputs).value) for name in self.task.overall}
+
+    def beats_guessing(self, experiment: Experiment) -> bool:
+        merit, ends = MEASURES[self.task.fair].merit, experiment.interval(self.task.fair)
+        return ends is not None and min(map(merit, ends)) > merit(self.guessing[self.task.fair])
+
+    def estimate(self, measure: str, problem: Problem, outputs: Outputs) -> Estimate:
+        """For the test images."""
         rows = self.data.rows(TEST)
-        return self.data.problem.estimate(measure, self.data.labels[rows], predicted, self.data.units[rows])
+        return problem.estimate(measure, self.data.labels[rows], outputs, self.data.units[rows])
 
     def _estimates(self, experiment: Experiment) -> list[Estimate]:
-        return [self._estimate(self.measure, run.answers(self.data).predicted) for run in experiment.runs]
+        return [self.estimate(self.measure, *run.on_test(self.data)) for run in experiment.runs]

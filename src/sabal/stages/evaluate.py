@@ -1,6 +1,7 @@
 """The evaluate stage. It starts from the model file, so the scores are those of the model that is kept."""
 
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -12,12 +13,11 @@ from sabal.engine.provenance import describe_allocation
 from sabal.files import replacing, write_csv, write_json
 from sabal.models.file import load_model
 from sabal.models.heat_maps import FEWER_STEPS, STEPS, heat_map
-from sabal.models.inference import Inference
+from sabal.models.inference import Found, Inference
 from sabal.models.layer_list import list_layers
-from sabal.problems.kinds import problem_for
-from sabal.problems.problem import Outputs, Problem
+from sabal.problems.problem import Outputs, Problem, Stated
 from sabal.progress import log
-from sabal.records.evaluations import Evaluation, Mistake, Scores
+from sabal.records.evaluations import AnyScores, Evaluation, Mistake, quoted
 from sabal.records.folders import RunFolder, evaluation_basis
 from sabal.records.runs import RunRecord
 from sabal.records.seals import intact, write_seal
@@ -25,6 +25,7 @@ from sabal.records.storage import read_record
 from sabal.records.work import Allotment, Evaluate
 
 _MISTAKES_SHOWN = 8
+_STATED_AT_ONCE = 256
 _LARGE_MODEL = 10**7  # parameters
 
 
@@ -32,7 +33,7 @@ _LARGE_MODEL = 10**7  # parameters
 class _Scored:
     rows: Rows
     outputs: Outputs
-    scores: Scores
+    scores: AnyScores
     distances: Outputs
 
 
@@ -45,9 +46,9 @@ def evaluate(work: Evaluate, allotment: Allotment) -> None:
     data = with_fold(whole, identity.fold) if identity.fold else whole
     classifier = load_model(run.model, trust_code=True)
     inference = Inference.claiming(allotment.device, classifier, allotment.threads)
-    problem = problem_for(data.record.task, data.classes, classifier.finish)
+    problem = classifier.problem
 
-    val = _score(inference, problem, data, VAL) if identity.settings.holdout else None
+    val = _score(inference, problem, data, VAL, run.held_out) if identity.settings.holdout else None
     test = _score(inference, problem, data, TEST) if work.on_test else None
     seconds = time.perf_counter() - started
     evaluation = Evaluation(
@@ -70,14 +71,15 @@ def evaluate(work: Evaluate, allotment: Allotment) -> None:
     write_json(run.evaluation, replace(evaluation, allocation=allocation))
     write_seal(run.evaluation_seal, files, evaluation_basis(work.code, model.sha256))
     if work.is_trial and val:
-        log.info(f"{work.name}: validation accuracy {val.scores.accuracy:.2%}")
+        log.info(f"{work.name}: validation {quoted(val.scores, problem.task.headline)}")
     elif test:
-        log.info(f"{work.name}: test accuracy {test.scores.accuracy:.2%}")
+        log.info(f"{work.name}: test {quoted(test.scores, problem.task.headline)}")
 
 
-def _score(inference: Inference, problem: Problem, data: Dataset, split: int) -> _Scored:
+def _score(inference: Inference, problem: Problem, data: Dataset, split: int, kept: Path | None = None) -> _Scored:
     rows = data.rows(split)
-    outputs, of_one_view, distances = inference.outputs(data.images, rows).require_finite()
+    found = Found(**np.load(kept)) if kept and kept.exists() else inference.outputs(data.images, rows)
+    outputs, of_one_view, distances = found.require_finite()
     return _Scored(rows, outputs, problem.score(data.labels[rows], outputs, data.units[rows], of_one_view), distances)
 
 
@@ -85,13 +87,11 @@ def _with_details(
     evaluation: Evaluation, inference: Inference, problem: Problem, data: Dataset, test: _Scored
 ) -> Evaluation:
     labels, limit = data.labels[test.rows], evaluation.finish.unfamiliar_beyond
-    predicted = problem.answers(test.outputs).predicted
     steps = FEWER_STEPS if evaluation.parameters > _LARGE_MODEL else STEPS
-    mistakes = [
-        Mistake(int(row), heat_map(inference, data.images[row], predicted[at], labels[at], steps).tolist())
-        for at in problem.mistakes(labels, test.outputs)[:_MISTAKES_SHOWN]
-        for row in [test.rows[at]]
-    ]
+    mistakes = []
+    for at in problem.mistakes(labels, test.outputs)[:_MISTAKES_SHOWN]:
+        heat = heat_map(inference, data.images[test.rows[at]], problem.contrast(test.outputs[at], labels[at]), steps)
+        mistakes.append(Mistake(int(test.rows[at]), heat.tolist()))
     return replace(
         evaluation,
         ranking=problem.ranking(labels, test.outputs),
@@ -104,14 +104,19 @@ def _with_details(
 
 
 def _write_predictions(file: Path, problem: Problem, data: Dataset, test: _Scored) -> None:
-    files, (predicted, confidence) = data.files(), problem.answers(test.outputs)
-    columns = (
-        [files[row] for row in test.rows.tolist()],
-        data.problem.in_words(data.labels[test.rows]),
-        data.problem.in_words(predicted),
-        [round(each, 6) for each in confidence.tolist()],
+    files, ends = data.files(), problem.interval_columns
+    answers = zip(test.rows.tolist(), problem.in_cells(data.labels[test.rows]), _stated(problem, test), strict=True)
+    rows = (
+        [files[row], label, each.predicted, each.confidence and round(each.confidence, 6), each.low, each.high]
+        for row, label, each in answers
     )
-    write_csv(file, ["file", "label", "predicted", "confidence"], zip(*columns, strict=True))
+    header = ["file", "label", "predicted", "confidence", *ends]
+    write_csv(file, header, (row[: len(header)] for row in rows))
+
+
+def _stated(problem: Problem, test: _Scored) -> Iterator[Stated]:
+    for start in range(0, len(test.rows), _STATED_AT_ONCE):
+        yield from problem.stated(test.outputs[start : start + _STATED_AT_ONCE])
 
 
 def _write_probabilities(file: Path, splits: dict[str, _Scored | None]) -> None:

@@ -8,6 +8,7 @@ from sabal.models.inference import Inference
 from sabal.models.other_images import evaluate_on
 from sabal.models.predictor import Predictor
 from sabal.progress import log
+from sabal.records.evaluations import quoted
 from sabal.records.folders import RunFolder
 from sabal.records.seals import intact, sound, write_seal
 from sabal.records.work import Allotment, ScoreExternal
@@ -27,7 +28,7 @@ def score_external(work: ScoreExternal, allotment: Allotment) -> None:
     _survey(work)
     write_json(work.record, evaluation)
     write_seal(work.output, [work.record], model.sha256)
-    log.info("\n  ".join([f"{work.name}: accuracy {evaluation.scores.accuracy:.2%}", *evaluation.warnings()]))
+    log.info("\n  ".join([f"{work.name}: {quoted(evaluation.scores, evaluation.headline)}", *evaluation.warnings()]))
 
 
 def _survey(work: ScoreExternal) -> SourceSurvey:

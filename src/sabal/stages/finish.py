@@ -2,6 +2,7 @@
 
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -12,12 +13,12 @@ from sabal.config.settings import Settings
 from sabal.data.folds import with_fold
 from sabal.data.packed import TRAIN, VAL, Dataset
 from sabal.errors import Purged
-from sabal.files import write_bytes, write_json
+from sabal.files import replacing, write_bytes, write_json
 from sabal.models.blending import best_blend
 from sabal.models.familiarity import MOST_EXAMPLES, MOST_FINGERPRINTS, short_fingerprints
 from sabal.models.file import load_model, serialise
 from sabal.models.held_out import fitted, held_out, learn_the_familiar
-from sabal.models.inference import Inference
+from sabal.models.inference import Found, Inference
 from sabal.models.model import Model
 from sabal.problems.objectives import objective_for
 from sabal.records.folders import RunFolder, finish_basis
@@ -45,15 +46,18 @@ def finish(work: FinishRun, allotment: Allotment) -> None:
         model, record = None, read_record(RunRecord, sources[0].record)
         _adopt(sources[0], run)
 
+    files = [run.model, run.record]
     if work.finishing.is_final:
         model = model or load_model(sources[0].trained, trust_code=True)
-        _fit(model, record.identity.settings, data, work, allotment)
+        if found := _fit(model, record.identity.settings, data, work, allotment):
+            _keep_calibrated(found, model, run.held_out)
+            files.append(run.held_out)
     content = serialise(model) if model else sources[0].trained.read_bytes()
     run.make_way_for(run.model, content)
     write_bytes(run.model, content)
     if len(sources) > 1:
         write_json(run.record, record)
-    write_seal(run.finish_seal, [run.model, run.record], finish_basis(work.code, trained))
+    write_seal(run.finish_seal, files, finish_basis(work.code, trained))
 
 
 def _adopt(source: RunFolder, run: RunFolder) -> None:
@@ -73,7 +77,7 @@ def _blended(work: FinishRun, data: Dataset) -> tuple[Model, RunRecord]:
     targets = data.labels[rows]
 
     def merit(outputs: Tensor) -> tuple[float, float]:
-        fit = objective.calibration(outputs, torch.from_numpy(targets))
+        fit = objective.calibration(outputs, objective.to_learn(targets, data.record.units))
         if measure in (None, "loss"):
             return -round(fit.loss, 5), 0
         calibrated = objective.calibrated(outputs, fit.affine).numpy()
@@ -97,8 +101,8 @@ def _blended(work: FinishRun, data: Dataset) -> tuple[Model, RunRecord]:
     )
 
 
-def _fit(model: Model, settings: Settings, data: Dataset, work: FinishRun, allotment: Allotment) -> None:
-    """After folds a model has no images held out, so the folds' models answer for it."""
+def _fit(model: Model, settings: Settings, data: Dataset, work: FinishRun, allotment: Allotment) -> Found | None:
+    """Returns its outputs for its validation images. After folds it has none, and the folds' models answer for it."""
     affordable = _OPERATIONS_FOR_EXAMPLES / operations_per_image(settings, data.record.shape)
     examples = int(np.clip(affordable, _FEWEST_EXAMPLES, MOST_EXAMPLES))
 
@@ -117,3 +121,11 @@ def _fit(model: Model, settings: Settings, data: Dataset, work: FinishRun, allot
         model.finish = replace(model.finish, chosen_by=work.finishing.select_by or "loss")
     prints = np.unique(short_fingerprints(data.images[row] for row in data.rows(TRAIN, VAL)))
     model.seen = torch.from_numpy(prints[:MOST_FINGERPRINTS])
+    return parts[0].found if settings.holdout else None
+
+
+def _keep_calibrated(found: Found, model: Model, file: Path) -> None:
+    both = torch.from_numpy(np.stack([found.outputs, found.of_one_view]))
+    outputs, of_one_view = model.objective.calibrated(both, model.finish.calibration).numpy()
+    with replacing(file) as partial:
+        np.savez(partial, outputs=outputs, of_one_view=of_one_view, distances=found.distances)

@@ -8,7 +8,7 @@ from sabal.data.sources.listing import Stamp, not_as_planned, stamp, state_of, w
 from sabal.files import write_csv
 from sabal.models.file import load_model
 from sabal.models.inference import Inference
-from sabal.models.predictor import Predictor, in_words
+from sabal.models.predictor import Predictor
 from sabal.progress import log
 from sabal.records.folders import RunFolder
 from sabal.records.seals import intact, sound, write_seal
@@ -26,21 +26,12 @@ def predict(work: Predict, allotment: Allotment) -> None:
     wait_until_edits_show(stamps.values())
     predictions = list(predictor.label([f"{work.root}/{file}" for file in work.files]))
     _stamps_as_planned(work)
-    rows = []
+    rows, ends, classes = [], predictor.problem.interval_columns, predictor.problem.probability_columns
     for file, each in zip(work.files, predictions, strict=True):
         require_opened(file, each.note, stamps[file])
-        shares = [round(each.probabilities[name], 6) if each.probabilities else None for name in predictor.classes]
-        rows.append(
-            (
-                file,
-                each.predicted,
-                each.confidence and round(each.confidence, 6),
-                in_words(each.unfamiliar),
-                each.note,
-                *shares,
-            )
-        )
-    header = ["file", "predicted", "confidence", "unfamiliar", "note", *(f"p({name})" for name in predictor.classes)]
+        shares = [round(each.probabilities[name], 6) if each.probabilities else None for name in classes]
+        rows.append((file, *each.cells(ends), each.note, *shares))
+    header = ["file", "predicted", "confidence", "unfamiliar", *ends, "note", *(f"p({name})" for name in classes)]
     write_csv(work.shard, header, rows)
     write_seal(work.output, [work.shard], model.sha256)
     log.info(f"{work.name}: {len(rows):,} files")

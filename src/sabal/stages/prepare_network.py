@@ -14,7 +14,6 @@ from sabal.models.networks.fetching import fetch_weights, look_up
 from sabal.models.networks.outside_imports import noting_imports
 from sabal.models.networks.readout import require_top_blocks
 from sabal.problems.objectives import objective_for
-from sabal.records.datasets import SINGLE_LABEL
 from sabal.records.networks import NetworkRecord
 from sabal.records.seals import write_seal
 from sabal.records.work import Allotment, PrepareNetwork
@@ -26,7 +25,7 @@ def prepare_network(work: PrepareNetwork, allotment: Allotment) -> None:
     found = look_up(settings.model, work.mirror, cache) if is_from_library(settings.model) else None
     sha256, mirror_file = fetch_weights(work) if work.weights else (None, None)
     code = {role: read_sources(folder) for role, folder in work.own_code.items()}
-    outputs = objective_for(SINGLE_LABEL).width(settings, work.classes)
+    outputs = objective_for(work.task).width(settings, work.classes)
     plan = blueprint_for(settings, found, work.shape, outputs, code.get("model", {}))
     with noting_imports(code.get("model", {})) as imported:
         try:

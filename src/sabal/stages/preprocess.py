@@ -11,7 +11,7 @@ from sabal.data.sources.built_in import pack_built_in
 from sabal.data.sources.items import image_array, left_out
 from sabal.data.sources.listing import SourceSurvey, survey_as_planned, wait_until_edits_show
 from sabal.data.sources.users_images import pack_own
-from sabal.errors import InputChanged, Purged, some
+from sabal.errors import InputChanged, Purged
 from sabal.files import write_json
 from sabal.imports import without_collecting
 from sabal.progress import log
@@ -33,7 +33,7 @@ def preprocess(work: Preprocess, allotment: Allotment) -> None:
         folder = move_into_place(stage, contents, built_in.credit if built_in else "")
     write_json(work.output, folder.path.name)
     counts = ", ".join(f"{np.sum(contents.splits == number):,} {name}" for number, name in enumerate(SPLITS))
-    found = f"{work.name}: {len(contents.classes)} classes ({some(contents.classes)}); {counts}"
+    found = f"{work.name}: {len(contents.files):,} images {contents.summary}; {counts}"
     log.info("\n  ".join([found, *contents.findings.notes, *contents.findings.of_duplicates]))
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from sabal.errors import some
 from sabal.files import replacing, wait_for, write_csv
 from sabal.project import RESULTS
+from sabal.records.exhibits import ARCHIVE, publish_exhibits
 from sabal.records.links import set_links
 from sabal.records.outcome import Outcome
 from sabal.records.published import SUMMARY, SummaryRow, summary_rows
@@ -45,6 +46,7 @@ def _replace_published(folder: Path, outcome: Outcome, kept: list[SummaryRow]) -
         else:
             with replacing(RESULTS / name) as copy:
                 shutil.copyfile(folder / name, copy)
+    publish_exhibits(folder / ARCHIVE)
     set_links("models", {name: Path(run) for name, run in outcome.models.items()}, outcome.left_as_is)
     for table in (RESULTS / name for name in outcome.outdated):  # answers that must not pass for today's
         if table.exists():

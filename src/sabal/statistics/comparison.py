@@ -7,6 +7,9 @@ import numpy as np
 
 from sabal.statistics.jackknife import Estimate, Floats, t_quantile
 
+SEEDS, IMAGES = "seeds", "images"
+WIDEST = 0.4  # of a telling interval, as a share of the score's scale
+
 
 @dataclass(frozen=True)
 class Difference:
@@ -14,6 +17,7 @@ class Difference:
     low: float
     high: float
     of_recipes: bool  # the interval covers other seeds too; otherwise it is about these very models
+    lacks: str | None = None  # SEEDS or IMAGES, where the interval is too wide to say anything
 
     @property
     def is_clear(self) -> bool:
@@ -29,10 +33,9 @@ def compare(ours: Sequence[Estimate], theirs: Sequence[Estimate], comparisons: i
     def variance(changes: Floats) -> float:
         return float(replace(sample, shifts=changes).variance)
 
-    # As if each had been right on one more image alone (Bonett and Price, 2012), or agreement would look certain.
-    of_images = variance(shifts[0].mean(0) - shifts[1].mean(0)) + 2 / float(sample.images) ** 2
+    of_images = variance(shifts[0].mean(0) - shifts[1].mean(0)) + sample.least_variance  # or agreement looks certain
     t_images = float(t_quantile(sample.groups - 1, error))
-    square = t_images**2 * of_images
+    square = without_seeds = t_images**2 * of_images
 
     of_recipes = min(len(ours), len(theirs)) > 1
     seeds = np.array([len(ours), len(theirs)])
@@ -43,4 +46,7 @@ def compare(ours: Sequence[Estimate], theirs: Sequence[Estimate], comparisons: i
         both = t_images**2 * max(0, of_images - luck) + float(t_quantile(freedom, error) ** 2 * of_seeds.sum())
         square = max(square, both)
     value, half = float(values[0].mean() - values[1].mean()), square**0.5
-    return Difference(value, max(-1, value - half), min(1, value + half), of_recipes)
+    lacks, widest = None, WIDEST * max(each.size for each in (*ours, *theirs))
+    if 2 * half > widest and half >= abs(value):
+        lacks = IMAGES if 2 * without_seeds**0.5 > widest else SEEDS
+    return Difference(value, max(-sample.reach, value - half), min(sample.reach, value + half), of_recipes, lacks)

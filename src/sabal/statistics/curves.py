@@ -1,10 +1,12 @@
 """ROC and precision-recall curves of each class against the rest, and calibration."""
 
+from collections.abc import Iterable
+
 import numpy as np
 from numpy.typing import NDArray
 
 from sabal.records.evaluations import Calibration, Ranking
-from sabal.statistics.jackknife import Floats, Integers
+from sabal.statistics.jackknife import Floats
 from sabal.statistics.scores import for_json
 
 # Closest together in the corner where a good model's curve bends.
@@ -13,25 +15,29 @@ RECALLS = 1 - np.linspace(1, 0, 61) ** 2
 BINS = 10
 
 
-def ranking(labels: Integers, probabilities: NDArray[np.float32]) -> Ranking | None:
-    """Areas by class, and curves that are the classes' mean; of two classes, the curves of the rarer one."""
+def ranking(
+    truths: Iterable[tuple[NDArray[np.bool_], NDArray[np.float32]]], positive: int | None = None
+) -> Ranking | None:
+    """`truths` has for each class which images are of it, and their probabilities of that.
+
+    The areas are by class. The curves are those of the `positive` class, or else the classes' mean.
+    """
     from sklearn.metrics import auc, precision_recall_curve, roc_curve  # a second that the report need not spend
 
-    sizes = np.bincount(labels, minlength=probabilities.shape[1])
-    present = np.flatnonzero(sizes).tolist()
-    if len(present) < 2:
-        return None
-    areas = np.full((2, len(sizes)), np.nan)
-    curves = {}
-    for label in present:
-        false_alarms, hits, _ = roc_curve(labels == label, probabilities[:, label])
-        precision, recall, _ = precision_recall_curve(labels == label, probabilities[:, label])
-        areas[:, label] = auc(false_alarms, hits), -np.diff(recall) @ precision[:-1]
+    areas, curves = [], {}
+    for label, (is_of_class, probabilities) in enumerate(truths):
+        if is_of_class.all() or not is_of_class.any():
+            areas.append((np.nan, np.nan))
+            continue
+        false_alarms, hits, _ = roc_curve(is_of_class, probabilities)
+        precision, recall, _ = precision_recall_curve(is_of_class, probabilities)
+        areas.append((auc(false_alarms, hits), -np.diff(recall) @ precision[:-1]))
         first_to_reach = np.searchsorted(-recall[:-1], -RECALLS, side="right") - 1
         curves[label] = np.interp(FALSE_ALARMS, false_alarms, hits), precision[first_to_reach]
-    positive = int(sizes[1] <= sizes[0]) if len(sizes) == 2 else None
-    roc, precisions = np.mean([curves[label] for label in (present if positive is None else [positive])], 0).round(4)
-    return Ranking(positive, roc.tolist(), precisions.tolist(), for_json(areas[0]), for_json(areas[1]))
+    if not curves:
+        return None
+    roc, precisions = np.mean(list(curves.values()) if positive is None else [curves[positive]], 0).round(4)
+    return Ranking(positive, roc.tolist(), precisions.tolist(), *map(for_json, np.array(areas).T))
 
 
 @np.errstate(invalid="ignore")

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 ASSURANCE = 0.9  # how often the promise holds
 _RISKS = {"recall": 1 - ASSURANCE, "precision": (1 - ASSURANCE) / 2}  # which is tried in two ways
+COVERAGE, FEWEST_FOR_COVERAGE = 0.9, 9
 MOST_FALSE_ALARMS = 0.035
 FEWEST_FOR_UNFAMILIAR = 20  # with these, the farthest is exceeded by one new image in 21
 
@@ -51,3 +52,20 @@ def for_unfamiliar(distances: NDArray[np.float32]) -> float | None:
         return None
     cut = for_recall(-distances, 1 - MOST_FALSE_ALARMS)
     return float(distances.max()) if cut is None else -cut
+
+
+def for_f1(probabilities: NDArray[np.float32], is_present: NDArray[np.bool_]) -> float:
+    """For calibrated probabilities, F1 is highest at half of the best F1 (Lipton and others, 2014).
+
+    That is far steadier than the very cut which did best on a few images.
+    """
+    if not is_present.any():
+        return 0.5
+    found = np.cumsum(is_present[np.lexsort((is_present, -probabilities))])
+    return round(float((found / (np.arange(1, len(found) + 1) + is_present.sum())).max()), 4)
+
+
+def for_coverage(errors: NDArray[np.float64]) -> float | None:
+    """What a new error stays within, `COVERAGE` of the time: split conformal prediction (Lei and others, 2018)."""
+    rank = math.ceil(round((len(errors) + 1) * COVERAGE, 6))
+    return float(np.sort(errors)[rank - 1]) if rank <= len(errors) else None

@@ -18,6 +18,7 @@ from sabal.errors import Interrupted, SabalError
 from sabal.files import key_of, require_space
 from sabal.models.classifier import Classifier
 from sabal.progress import progress
+from sabal.records.datasets import Units
 from sabal.records.seals import seal_of, sound, write_seal
 from sabal.scratch import replacing_large
 from sabal.signals import Requests
@@ -50,7 +51,7 @@ class FrozenPass:
             content.update(tensor.detach().cpu().numpy().tobytes())
         for row in np.concatenate([view.rows for view in views]).tolist():
             content.update(self.data.images[row])
-        spec = replace(self.classifier.spec, classes=[], outputs=0, task="", views=[])
+        spec = replace(self.classifier.spec, classes=[], outputs=0, task="", units=Units(), views=[])
         shape = [(len(view.rows), view.epoch) for view in views]
         file = self.folder / f"{key_of([content.hexdigest(), repr(spec), shape, self.basis])}.npy"
         if not sound(seal_of(file)):

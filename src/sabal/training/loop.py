@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from sabal.engine.ranks import Step
 from sabal.engine.rehearsal import Forward
-from sabal.problems.objectives import Objective
+from sabal.problems.objectives.objective import Objective
 from sabal.training.checkpoints import Checkpoints
 from sabal.training.history import Scores, Tally, loss_and_hits
 from sabal.training.monitor import Monitor

@@ -26,7 +26,7 @@ class Monitor:
         self._name, self._session, self._history = name, session, session.history
         self._epochs = math.ceil(session.total_steps / session.history.steps_per_epoch)
         self._started = self._last_shown = self._last_noted = time.monotonic()
-        self._first_step = session.history.steps
+        self._first_step, self._score = session.history.steps, session.task.running
         self._run = run if session.engine.ranks.is_first else None
         self._writer = None
         if self._run:  # written anew from the history, so that a resumed run shows no epoch twice
@@ -50,7 +50,7 @@ class Monitor:
 
     def report(self, history: History) -> None:
         scores = history.epochs[-1]
-        parts = [f"{split} loss {loss:.4f}, accuracy {accuracy:.2%}" for split, loss, accuracy in _by_split(scores)]
+        parts = [f"{split} loss {loss:.4f}, {self._score} {share:.2%}" for split, loss, share in _by_split(scores)]
         is_due = len(history.epochs) == self._epochs or time.monotonic() - self._last_shown >= _SECONDS_BETWEEN_LINES
         self._last_shown = time.monotonic() if is_due else self._last_shown
         log.log(logging.INFO if is_due else logging.DEBUG, f"{self._title(len(history.epochs))}: {'; '.join(parts)}")
@@ -78,6 +78,7 @@ class Monitor:
             seconds_left=(self._session.total_steps - history.steps) * seconds / steps if steps else None,
             card_seconds=sum(allocation.card_seconds for allocation in self._session.allocations()),
             is_training=is_training,
+            score=self._score,
         )
         with suppress(OSError):  # no reason to lose a run
             write_json(self._run.progress, noted)
@@ -89,7 +90,7 @@ class Monitor:
         if self._writer:
             for split, loss, accuracy in _by_split(scores):
                 self._writer.add_scalar(f"loss/{split}", loss, number)
-                self._writer.add_scalar(f"accuracy/{split}", accuracy, number)
+                self._writer.add_scalar(f"{self._score}/{split}", accuracy, number)
 
 
 def _by_split(scores: Epoch) -> Iterator[tuple[str, float, float]]:

@@ -43,6 +43,7 @@ def initial_classifier(work: Train, data: Dataset, code: dict[str, dict[str, str
         record.format,
         plan.code,
         task=record.task,
+        units=record.units,
         views=_views(settings),
         view_shift=math.ceil((settings.shift or 0) / 2) if settings.average_shifts else 0,
         sure_lead=_SURE_LEAD if settings.average_shifts else None,

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from sabal.data.packed import Dataset, Rows
 from sabal.errors import SabalError
 from sabal.models.classifier import Classifier
-from sabal.problems.objectives import Objective
+from sabal.problems.objectives.objective import Objective
 from sabal.training.frozen import FrozenPass, View
 from sabal.training.ridge import Examples, solve
 
@@ -41,7 +41,7 @@ class Probe(nn.Module):
     @torch.no_grad()
     def solve(self, objective: Objective, data: Dataset, rows: Rows, class_weights: Tensor | None) -> None:
         """On the CPU, where double precision is as quick on every machine."""
-        labels = torch.from_numpy(data.labels[rows])
+        labels = objective.to_learn(data.labels[rows], data.record.units)
         examples = Examples(
             lambda positions: (
                 (torch.from_numpy(self._features[self._places[positions.numpy()]]) - self.mean) / self.std

@@ -23,7 +23,7 @@ from sabal.files import file_sha256, read_sources
 from sabal.models.classifier import Classifier
 from sabal.models.inference import Inference, scoring_engine
 from sabal.models.model import Model
-from sabal.problems.objectives import Objective
+from sabal.problems.objectives.objective import Objective
 from sabal.records.runs import Allocation
 from sabal.records.storage import as_record
 from sabal.records.work import Train
@@ -45,6 +45,7 @@ class Session:
         self._started = time.perf_counter()
         self._earlier_allocations: list[Allocation] = []
         self.settings = settings = work.identity.settings
+        self.task = data.problem.task
         self.seed, self.engine, self.runs_at_once = work.identity.seed, engine, runs_at_once
         code = {role: read_sources(folder) for role, folder in work.own_code.items()}
         self.classifier = initial_classifier(work, data, code)
@@ -62,7 +63,7 @@ class Session:
         self.network, self._augmentation = learner.network, learner.augmentation
 
         def batches(rows: Rows, places: Rows, size: int, drop_last: bool) -> Batches:
-            labels = torch.from_numpy(data.labels[rows]).to(engine.device)
+            labels = self.objective.to_learn(data.labels[rows], data.record.units).to(engine.device)
             store = Store(learner.inputs, places, labels.device, learner.intake)
             return Batches(store, labels, size, learner.scaling, drop_last)
 

@@ -11,13 +11,13 @@ from sabal.data.sources.archives import check_size, reading
 from sabal.data.sources.items import SPLIT_NAMES, Item, Location, image_array
 from sabal.errors import SabalError, some
 from sabal.files import require_space
-from sabal.problems.single_label import SingleLabel
+from sabal.problems.kinds import PROBLEMS
 
 _NAMINGS = [(split, f"{split}_images", f"{split}_labels") for split in SPLIT_NAMES]
 _NAMINGS += [(split, f"x_{split}", f"y_{split}") for split in SPLIT_NAMES] + [("images", "images", "labels")]
 
 
-def read_arrays(file: Path, scratch: Path) -> list[Item]:
+def read_arrays(file: Path, scratch: Path, task: str) -> list[Item]:
     """Each array is copied out and mapped, so that none has to fit in memory."""
     items = []
     with reading(file), zipfile.ZipFile(file) as archive:
@@ -36,7 +36,7 @@ def read_arrays(file: Path, scratch: Path) -> list[Item]:
             path = str(scratch / names[0])
             try:
                 images = image_array(path)
-                labels = SingleLabel.labels_in(np.load(scratch / names[1]), f"{file.name}: {names[1]}")
+                labels = PROBLEMS[task].labels_in(np.load(scratch / names[1]), f"{file.name}: {names[1]}")
             except Unreadable as why:
                 raise SabalError(f"{file.name}: each of {names[0]} is {why}") from None
             except ValueError:
@@ -47,7 +47,9 @@ def read_arrays(file: Path, scratch: Path) -> list[Item]:
                     "height × width, with any channels, to go with the labels"
                 )
             given = SPLIT_NAMES.get(split)
-            items += [Item(f"{split}/{row}", Location(path, row=row), label, given) for row, label in enumerate(labels)]
+            items += [
+                Item.of(f"{split}/{row}", Location(path, row=row), label, given) for row, label in enumerate(labels)
+            ]
     if not items:
         raise SabalError(f"{file.name} holds {some(members) or 'nothing'}; expected train_images and train_labels")
     return items

@@ -13,7 +13,7 @@ from sabal.data.packed import TEST
 from sabal.data.packing import Contents
 from sabal.data.sources.items import Item, Location
 from sabal.data.splits import fingerprint, fingerprints, split, units_of
-from sabal.errors import Purged
+from sabal.errors import Purged, some
 from sabal.files import file_sha256, require_space
 
 Labelled = tuple[NDArray[np.uint8], NDArray[np.uint8]]  # images as N × height × width × channels, and labels
@@ -45,7 +45,8 @@ def pack_built_in(dataset: BuiltIn, folder: Path, wanted: Packing, file: Path, t
         prints = _save_resized(images, wanted.size, file)
     else:
         np.save(file, images)
-    return Contents(files, prints, labels, splits, units, duplicates, classes, given_splits=(TEST,))
+    summary = f"in {len(classes)} classes: {some(classes)}"
+    return Contents(files, prints, labels, splits, units, duplicates, classes, summary=summary, given_splits=(TEST,))
 
 
 def test_items(dataset: BuiltIn, folder: Path, wanted: Packing, scratch: Path) -> list[Item]:

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Collection
 
 from sabal.config.schema import Classes, new_names
-from sabal.data.sources.items import EXCLUDED, Findings, Item, folded, natural_order, tidy
+from sabal.data.sources.items import EXCLUDED, Findings, folded, natural_order, tidy
 from sabal.data.sources.label_kinds import without_point_zero
 from sabal.errors import ConfigError, some, suggest
 from sabal.records.datasets import Skipped
@@ -20,11 +20,10 @@ def excluded(files: Collection[str], pattern: str) -> list[Skipped]:
     return [Skipped(file, "", f"{EXCLUDED} {pattern}") for file in files if matches(top + folded(file))]
 
 
-def chosen(items: list[Item], classes: Classes | None, findings: Findings) -> list[Item]:
-    """The items of the classes that are kept, under their new names."""
+def new_names_of(counts: Counter[str], classes: Classes | None, findings: Findings) -> dict[str, str]:
+    """For each of a source's labels that is kept, what it is to be called."""
     if classes is None:
-        return items
-    counts = Counter(item.label for item in items)
+        return {label: label for label in counts}
     known = {folded(label): label for label in sorted(counts, key=natural_order)}
     renamed: dict[str, str] = {}
     for old, new in new_names(classes).items():
@@ -37,7 +36,4 @@ def chosen(items: list[Item], classes: Classes | None, findings: Findings) -> li
     if isinstance(classes, dict) and (others := [label for label in known.values() if label not in renamed]):
         sizes = some(f"{label} ({counts[label]:,})" for label in others)
         findings.notes.append(f"Classes that the config does not name were left out: {sizes}.")
-    kept = [item for item in items if item.label in renamed]
-    for item in kept:
-        item.label = renamed[item.label]
-    return kept
+    return renamed

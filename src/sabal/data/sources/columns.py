@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Collection
 
 from sabal.data.sources.items import folded
-from sabal.data.sources.label_kinds import is_number, without_point_zero
+from sabal.data.sources.label_kinds import is_gap, is_number, without_point_zero
 from sabal.data.sources.listing import IMAGE_SUFFIXES, suffix_of
 from sabal.data.sources.tables import Table, squashed
 from sabal.errors import SabalError
@@ -54,13 +54,17 @@ def image_column(table: Table, name: str | None, is_file: Callable[[str], bool])
     return usual
 
 
-def label_columns(table: Table, names: list[str] | None, taken: Collection[int]) -> list[int]:
-    """Unless they are named: the column with a usual name, the only one left, or a 0/1 column for each class."""
+def label_columns(table: Table, names: list[str] | None, taken: Collection[int], likely: Collection[str]) -> list[int]:
+    """Unless they are named: a usual name, the `likely` ones, the only one left, or a 0/1 column for each class."""
     if names:
         return [table.column("label", name) for name in names]
     if (usual := table.find("label")) is not None:
         return [usual]
     rest = [index for index, cell in enumerate(table.header) if index not in taken and cell and table.values(index)]
+    wanted = set(map(folded, likely))
+    named = [index for index in rest if table.has_header and folded(table.header[index]) in wanted]
+    if named and len(named) >= min(2, len(wanted)):
+        return named
     if len(rest) == 1 and not _GROUP_LIKE.fullmatch(squashed(table.header[rest[0]])):
         return rest
     marks = [index for index in rest if _is_mostly_yes_or_no(table, index)]
@@ -74,8 +78,8 @@ def label_columns(table: Table, names: list[str] | None, taken: Collection[int])
 
 def _is_mostly_yes_or_no(table: Table, column: int) -> bool:
     """So that a slip in a 0/1 column is named as such."""
-    counts = Counter(cell for _, row in table.rows if (cell := row[column].strip()))
-    return sum(count for cell, count in counts.items() if truth_of(cell) is not None) >= _MOSTLY * counts.total()
+    counts = Counter(cell for _, row in table.rows if not is_gap(cell := row[column]))
+    return sum(count for cell, count in counts.items() if truth_of(cell) is not None) >= _MOSTLY * counts.total() > 0
 
 
 def likely_group(table: Table, taken: Collection[int], labels: list[str]) -> str | None:

@@ -18,6 +18,7 @@ from sabal.data.images.planes import Unreadable, channel_axis
 from sabal.data.packed import TEST, TRAIN, VAL
 from sabal.data.sources.listing import NO_FILE, Stamp
 from sabal.errors import SabalError, some
+from sabal.problems.problem import Label, Marked
 from sabal.records.datasets import Skipped
 
 SPLIT_NAMES = {"train": TRAIN, "training": TRAIN, "test": TEST, "testing": TEST}
@@ -35,6 +36,7 @@ UNLABELLED = "no class in the folder"
 MASK = "a mask of another image"
 COPY = "a second copy, in the folder"
 EXCLUDED = "excluded by"
+UNCHOSEN = "not chosen"
 _SENTENCES = {
     NO_ROW: ("image has no row in", "images have no row in"),
     NO_LABEL: ("image has no label in", "images have no label in"),
@@ -43,6 +45,7 @@ _SENTENCES = {
     UNLABELLED: ("image has no class in the folder", "images have no class in the folder"),
     MASK: ("file is a mask of another image", "files are masks of other images"),
     COPY: ("image is a second copy, in the folder", "images are second copies, in the folder"),
+    UNCHOSEN: ("image is of none of the chosen classes", "images are of none of the chosen classes"),
     EXCLUDED: ("image matches the pattern", "images match the pattern"),
 }
 
@@ -119,10 +122,22 @@ class Files:
 class Item:
     file: str
     location: Location
-    label: str
+    label: str  # its class, or else its `value` in words
     split: int | None = None  # if the source gives it
     group: str | None = None
     metadata: tuple[str, ...] = ()  # its cells in the columns of `by`
+    value: Marked | float | None = None
+
+    @classmethod
+    def of(cls, file: str, location: Location, label: Label, split: int | None) -> "Item":
+        if isinstance(label, str):
+            return cls(file, location, label, split)
+        words = repr(label) if isinstance(label, float) else "|".join(sorted(label.present))
+        return cls(file, location, words, split, value=label)
+
+    @property
+    def target(self) -> Label:
+        return self.label if self.value is None else self.value
 
 
 @dataclass
@@ -131,21 +146,27 @@ class Findings:
 
     skipped: list[Skipped] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    unchosen: int = 0  # images that `classes` leaves out
+    label_column: str = ""
     metadata_names: list[str] = field(default_factory=list)
     of_duplicates: list[str] = field(default_factory=list)  # for the terminal alone, as the report's audit says more
 
 
 def left_out(skipped: list[Skipped]) -> list[str]:
     """A sentence for each cause."""
-    by_cause = defaultdict(list)
+    return [f"{counted_out(cause, len(files))}: {some(files)}." for cause, files in by_cause(skipped).items()]
+
+
+def by_cause(skipped: list[Skipped]) -> dict[str, list[str]]:
+    files = defaultdict(list)
     for file, _, why in skipped:
         has_name = why.startswith(tuple(_SENTENCES))  # of a table or a folder, which may have brackets of its own
         cause = re.sub(r" \(row \d+\)$", "", why) if has_name else why.partition(" (")[0]
-        by_cause[cause].append(file or "(blank)")
-    return [f"{_counted(cause, len(files))}: {some(files)}." for cause, files in by_cause.items()]
+        files[cause].append(file or "(blank)")
+    return files
 
 
-def _counted(cause: str, count: int) -> str:
+def counted_out(cause: str, count: int) -> str:
     for start, (one, several) in _SENTENCES.items():
         if cause.startswith(start):
             rest = cause.removeprefix(start)
@@ -174,10 +195,10 @@ def natural_order(name: str) -> tuple[list[str | int], str]:
     return [int(part) if index % 2 else part for index, part in enumerate(parts)], name
 
 
-def unify_labels(items: list[Item], findings: Findings) -> None:
-    """Gives labels that differ only in case or surrounding spaces their commonest spelling."""
+def commonest_spellings(labels: Counter[str], findings: Findings) -> dict[str, str]:
+    """For each label, among those that differ from it only in case or surrounding spaces."""
     spellings: dict[str, Counter[str]] = defaultdict(Counter)
-    for label, count in sorted(Counter(item.label for item in items).items()):
+    for label, count in sorted(labels.items()):
         spellings[folded(label)][label] = count
     chosen: dict[str, str] = {}
     for counts in spellings.values():
@@ -185,5 +206,4 @@ def unify_labels(items: list[Item], findings: Findings) -> None:
         chosen |= dict.fromkeys(counts, name)
         if len(counts) > 1:
             findings.notes.append(f'The labels {some(map(repr, counts))} were taken as one class, "{name}".')
-    for item in items:
-        item.label = chosen[item.label]
+    return chosen

@@ -1,16 +1,16 @@
 """What each row of a table says about its image."""
 
 import os
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from sabal.config.schema import Labels
+from sabal.config.study import Packing
 from sabal.data.packed import TRAIN
-from sabal.data.sources.columns import image_column, label_columns, likely_group, truth_of
+from sabal.data.readers import READERS
+from sabal.data.readers.reader import Reading
+from sabal.data.sources.columns import image_column, label_columns, likely_group
 from sabal.data.sources.folder_names import split_of
 from sabal.data.sources.items import NO_IMAGE, Files, folded
-from sabal.data.sources.label_kinds import task_of_columns, without_point_zero
 from sabal.data.sources.matching import Finder
 from sabal.data.sources.split_columns import split_columns, splits_of_rows
 from sabal.data.sources.tables import Table, read_table
@@ -18,8 +18,6 @@ from sabal.errors import SabalError, some
 from sabal.records.datasets import Skipped
 
 _NARROW_IT = "give as source only the folder that the table describes, or enough of each path to tell"
-_SPREADSHEET_ERRORS = ("#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!")
-_MOST_UNMARKED = 0.05  # of the rows; more would be a class that has no column
 
 
 @dataclass(frozen=True)
@@ -30,13 +28,13 @@ class LabelTable:
     label_columns: list[int]
     likely_group: str | None
     files: list[str]
-    labels: list[str]  # empty where a row has none
+    reading: Reading
     splits: list[int | None]
     missing: list[Skipped]  # the other rows
 
 
-def open_tables(files: Files, wanted: Labels) -> list[LabelTable]:
-    paths = [Path(file).absolute() for file in wanted.file]
+def open_tables(files: Files, wanted: Packing) -> list[LabelTable]:
+    paths = [path.absolute() for path in wanted.tables]
     above = Path(os.path.commonpath([path.parent for path in paths]))
     are_distinct = len({path.name for path in paths}) == len(paths)
     finder = Finder(files)
@@ -45,7 +43,9 @@ def open_tables(files: Files, wanted: Labels) -> list[LabelTable]:
     ]
 
 
-def _open(path: Path, name: str, wanted: Labels, finder: Finder) -> LabelTable:
+def _open(path: Path, name: str, packing: Packing, finder: Finder) -> LabelTable:
+    wanted = packing.labels
+    assert wanted, "they name the tables"
     whole = read_table(path, wanted, finder.is_file, name)
     image = image_column(whole, wanted.image, finder.is_file)
     named = [whole.column("label", each) for each in wanted.label or ()]
@@ -73,17 +73,18 @@ def _open(path: Path, name: str, wanted: Labels, finder: Finder) -> LabelTable:
     split = split_columns(table, wanted.split, taken)
     group = [] if folded(wanted.group or "none") == "none" else [table.column("group", wanted.group or "")]
     by = [table.column("by", each) for each in wanted.by or ()]
-    columns = label_columns(table, wanted.label, [image, *split, *group, *by])
+    columns = label_columns(table, wanted.label, [image, *split, *group, *by], packing.likely_labels or ())
     _refuse_line_breaks(table, columns)
     if image in columns:
         raise SabalError(f'{name}: the column "{table.header[image]}" names the images; set labels.label to another')
-    labels = _cells(table, columns[0]) if len(columns) == 1 else _marked_classes(table, columns)
+    reading = READERS[packing.task].read(table, columns, bool(packing.classes))
+    classes = [label if isinstance(label, str) else "" for label in reading.labels]
     given = splits_of_rows(table, split, is_sure=wanted.split is not None or own_split not in (None, TRAIN))
     splits = [
         _first_given(cell, own_split, finder.by_folder.get(file)) for cell, file in zip(given, files, strict=True)
     ]
     return LabelTable(
-        table, columns, likely_group(table, [image, *columns, *by], labels), files, labels, splits, missing
+        table, columns, likely_group(table, [image, *columns, *by], classes), files, reading, splits, missing
     )
 
 
@@ -110,39 +111,3 @@ def _no_images(table: Table, image: int, files: Files, are_missing: bool) -> Sab
         f'no row of {table.name} has both a label and an image: its column "{table.header[image]}" starts with '
         f"{cells}, and the files are named like {some(list(files.places)[:3])}"
     )
-
-
-def _cells(table: Table, column: int) -> list[str]:
-    labels = {value: without_point_zero(value) for value in table.values(column) if value not in _SPREADSHEET_ERRORS}
-    if not labels:
-        raise SabalError(
-            f'{table.name}: the column "{table.header[column]}" is empty; fill it in, or name another as labels.label'
-        )
-    return [labels.get(row[column].strip(), "") for _, row in table.rows]
-
-
-def _marked_classes(table: Table, columns: list[int]) -> list[str]:
-    """The name of the column that has a 1, for each row."""
-    marked = {number: list(_marks(table, number, row, columns)) for number, row in table.rows}
-    if other := task_of_columns(marked):
-        raise other.refusal(table.name)
-    unmarked = [number for number, names in marked.items() if not names]
-    if len(unmarked) > max(1, _MOST_UNMARKED * len(marked)):
-        raise SabalError(
-            f"{table.name}: {len(unmarked):,} rows, such as row {unmarked[0]}, have a 1 in none of "
-            f"{some(table.header[column] for column in columns)}. If they are a class, add a column for it; if they "
-            "have no label, remove them; or name one column as labels.label to tell its images from all others"
-        )
-    return [names[0] if names else "" for names in marked.values()]
-
-
-def _marks(table: Table, number: int, row: list[str], columns: list[int]) -> Iterator[str]:
-    for column in columns:
-        truth = truth_of(row[column])
-        if truth is None:
-            raise SabalError(
-                f'{table.name}: row {number} has "{row[column]}" under "{table.header[column]}"; where each '
-                "class has a column, expected 0 or 1"
-            )
-        if truth:
-            yield table.header[column]

@@ -2,28 +2,27 @@
 
 import re
 from pathlib import Path
-from posixpath import commonpath
 
 from sabal.config.schema import new_names
 from sabal.config.study import Packing
-from sabal.data.packed import TRAIN
+from sabal.config.tasks import SINGLE_LABEL
+from sabal.data.readers import READERS
 from sabal.data.sources.archives import unpack
 from sabal.data.sources.arrays import read_arrays
-from sabal.data.sources.choosing import chosen, excluded
+from sabal.data.sources.choosing import excluded
 from sabal.data.sources.copies import nested_copies
-from sabal.data.sources.folder_names import NO_CLASS_WORDS, folders_above
+from sabal.data.sources.folder_names import folders_above
 from sabal.data.sources.groups import group_by_pattern, group_versions
-from sabal.data.sources.items import MASK, Files, Findings, Item, Location, folded, natural_order, unify_labels
+from sabal.data.sources.items import MASK, Files, Findings, Item, Location, folded, natural_order
 from sabal.data.sources.label_tables import LabelTable, open_tables
 from sabal.data.sources.labels import label_by_tables
-from sabal.data.sources.layout import label_by_folder
+from sabal.data.sources.layout import NoClassFolders, label_by_folder
 from sabal.data.sources.listing import Listing, suffix_of
 from sabal.data.sources.masks import masks_among
-from sabal.data.sources.settling import classes_line, exclude_line
+from sabal.data.sources.settling import exclude_line
 from sabal.errors import SabalError, some
 from sabal.records.datasets import Skipped
 
-MOST_CLASSES = 10_000
 _HARMLESS_SUFFIXES = {
     ".txt",
     ".md",
@@ -44,11 +43,9 @@ def labelled_items(
     source: Path, listing: Listing | None, wanted: Packing, scratch: Path, findings: Findings
 ) -> list[Item]:
     if is_npz(source):
-        items = read_arrays(source, scratch)
-        unify_labels(items, findings)
-        return chosen(items, wanted.classes, findings)
+        return READERS[wanted.task].chosen(read_arrays(source, scratch, wanted.task), wanted.classes, findings)
     files = files_of(source, listing, wanted, scratch, findings)
-    return items_of(files, open_tables(files, wanted.labels) if wanted.labels else [], wanted, findings)
+    return items_of(files, open_tables(files, wanted) if wanted.labels else [], wanted, findings)
 
 
 def is_npz(source: Path) -> bool:
@@ -100,12 +97,13 @@ def items_of(files: Files, tables: list[LabelTable], wanted: Packing, findings: 
     """Without `tables`, the folders name the classes."""
     if tables:
         items = label_by_tables(files, tables, wanted, findings)
+    elif wanted.task != SINGLE_LABEL:
+        raise NoClassFolders(f"{wanted.task} takes its labels from a table; name one with labels: {{file: ...}}")
     else:
         items = label_by_folder(files, set(map(folded, new_names(wanted.classes or []))), findings)
         if not wanted.classes and any(why == MASK for _, _, why in findings.skipped):
             findings.notes += _numbered_specimens({item.label for item in items})
-    unify_labels(items, findings)
-    items = chosen(items, wanted.classes, findings)
+    items = READERS[wanted.task].chosen(items, wanted.classes, findings)
     if wanted.group_from_name:
         group_by_pattern(items, wanted.group_from_name, findings)
     group_versions(items, findings)
@@ -121,35 +119,3 @@ def _numbered_specimens(classes: set[str]) -> list[str]:
         f"The classes {some(sorted(classes, key=natural_order))} differ only in a number, so they may be specimens. "
         "sabal takes no labels from masks; if that is where they are, put them in a table."
     ]
-
-
-def classes_of(items: list[Item]) -> list[str]:
-    classes = sorted({item.label for item in items}, key=natural_order)
-    if len(classes) > MOST_CLASSES:
-        raise SabalError(
-            f"it has {len(classes):,} classes, and sabal's limit is {MOST_CLASSES:,}; are these the labels?"
-        )
-    if len(classes) < 2:
-        raise SabalError(f'a classifier needs two classes or more, and it has only "{some(classes)}"')
-    learnt = {item.label for item in items if item.split in (None, TRAIN)}
-    if unseen := [name for name in classes if name not in learnt]:
-        folder = commonpath([item.file.rpartition("/")[0] for item in items if item.label not in learnt])
-        remedies = ["Add some"]
-        if len(learnt) > 1:
-            remedies.append(f"keep the others with {classes_line(learnt)}")
-        elif folder:
-            remedies.append(f"give {folder} as the source, to have it split anew")
-        raise SabalError(
-            f"there are test or validation images but no training images of {some(unseen)}. {', or '.join(remedies)}"
-        )
-    return classes
-
-
-def odd_classes(classes: list[str]) -> list[str]:
-    notes = []
-    gaps, names = ("nan", "n/a", "?", "-", "null", *NO_CLASS_WORDS), set(classes)
-    if odd := [name for name in classes if folded(name) in gaps or (name.endswith(".0") and name[:-2] in names)]:
-        notes.append(f"These were kept as classes of their own, though they may be gaps or slips: {some(odd)}.")
-    if joined := [name for name in classes if " " in name and names.issuperset(name.split())]:
-        notes.append(f"These were kept as classes of their own, though each joins the names of others: {some(joined)}.")
-    return notes

@@ -3,8 +3,11 @@
 from typing import NamedTuple
 
 from sabal.config.study import Packing
+from sabal.config.tasks import MULTI_LABEL
+from sabal.data.readers import READERS
+from sabal.data.readers.reader import Reader
 from sabal.data.sources.items import NO_LABEL, NO_ROW, Files, Findings, Item, folded, tidy
-from sabal.data.sources.label_kinds import task_of_cells, without_point_zero
+from sabal.data.sources.label_kinds import without_point_zero
 from sabal.data.sources.label_tables import LabelTable
 from sabal.errors import SabalError
 from sabal.records.datasets import Skipped
@@ -22,19 +25,18 @@ def label_by_tables(files: Files, tables: list[LabelTable], wanted: Packing, fin
     unlabelled = {}
     for each in tables:
         table = each.table
-        if len(each.label_columns) == 1 and not wanted.classes:
-            cells = [label for label in each.labels if label]
-            if other := task_of_cells(table.header[each.label_columns[0]], cells):
-                raise other.refusal(table.name)
+        findings.label_column = table.header[each.label_columns[0]] if table.has_header else ""
+        findings.notes += each.reading.notes
         findings.skipped += each.missing
         group = _group_column(each, wanted.labels.group or ("none" if wanted.group_from_name else None))
         by = [table.column("by", name) for name in wanted.labels.by or ()]
         findings.metadata_names = [table.header[column] for column in by]
-        for (number, row), file, label, split in zip(table.rows, each.files, each.labels, each.splits, strict=True):
-            if not label:
+        rows = zip(table.rows, each.files, each.reading.labels, each.splits, strict=True)
+        for (number, row), file, label, split in rows:
+            if label is None:
                 unlabelled[file] = f"{NO_LABEL} {table.name} (row {number})"
                 continue
-            item = Item(file, files.places[file], label, split)
+            item = Item.of(file, files.places[file], label, split)
             item.metadata = tuple(without_point_zero(tidy(row[column])) for column in by)
             if group is not None:
                 item.group = without_point_zero(folded(row[group]))
@@ -44,7 +46,7 @@ def label_by_tables(files: Files, tables: list[LabelTable], wanted: Packing, fin
                         "fill it in, so that the test set cannot leak"
                     )
             entry = _Entry(table.name, number, item)
-            _check_agreement(found.setdefault(file, entry), entry)
+            _merge(found.setdefault(file, entry), entry, READERS[wanted.task])
 
     no_row = f"{NO_ROW} {' or '.join(each.table.name for each in tables)}"
     findings.skipped += [Skipped(file, "", unlabelled.get(file, no_row)) for file in files.places if file not in found]
@@ -62,7 +64,7 @@ def _group_column(labels: LabelTable, name: str | None) -> int | None:
     return None
 
 
-def _check_agreement(first: _Entry, second: _Entry) -> None:
+def _merge(first: _Entry, second: _Entry, reader: Reader) -> None:
     a, b = first.item, second.item
     if a is b:
         return
@@ -70,7 +72,10 @@ def _check_agreement(first: _Entry, second: _Entry) -> None:
         rows = f"{first.table}: rows {first.row} and {second.row} give {a.file}"
     else:
         rows = f"row {first.row} of {first.table} and row {second.row} of {second.table} give {a.file}"
-    if folded(a.label) != folded(b.label):
-        raise SabalError(f'{rows} the labels "{a.label}" and "{b.label}", and sabal takes one; keep one')
+    if (merged := reader.merged(a.target, b.target)) is None:
+        several = f", or set task: {MULTI_LABEL}" if a.value is None else ""
+        raise SabalError(f'{rows} the labels "{a.label}" and "{b.label}"; keep one{several}')
+    both = Item.of(a.file, a.location, merged, a.split)
+    a.label, a.value = both.label, both.value
     if (a.split, a.group) != (b.split, b.group):
         raise SabalError(f"{rows} different groups or splits; keep one")

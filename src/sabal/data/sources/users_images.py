@@ -4,22 +4,22 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from sabal.config.study import Packing
 from sabal.data.duplicates.search import find_duplicates
 from sabal.data.images.streaming import notes_on, stream
 from sabal.data.own_splits import Images, own_splits
-from sabal.data.packed import TEST, TRAIN, Pair
-from sabal.data.packing import Contents
+from sabal.data.packed import TRAIN, Pair
+from sabal.data.packing import Contents, counts_of
+from sabal.data.readers import READERS
 from sabal.data.sources.items import Findings, Item, require_opened
-from sabal.data.sources.labelling import classes_of, labelled_items, odd_classes
+from sabal.data.sources.labelling import labelled_items
 from sabal.data.sources.listing import Listing
 from sabal.data.sources.patients import group_by_patient
 from sabal.data.splits import fingerprint, units_of
 from sabal.errors import SabalError, some
-from sabal.problems.kinds import problem_for
-from sabal.records.datasets import SINGLE_LABEL, Skipped
+from sabal.problems.kinds import PROBLEMS
+from sabal.records.datasets import Skipped
 from sabal.records.kept_sides import KeptSides, SidesFiles
 
 _MOST_UNREADABLE = 0.05
@@ -35,9 +35,9 @@ def pack_own(
     kept: KeptSides | None = None,
 ) -> Contents:
     """Writes `images`, and returns what goes with it. A folder comes with its `listing`."""
-    findings = Findings()
+    findings, reader = Findings(), READERS[wanted.task]
     items = labelled_items(source, listing, wanted, scratch, findings)
-    classes_of(items)  # what can be refused without decoding is refused now
+    expected = reader.classes(items, findings)  # what can be refused without decoding is refused now
     preparation, survey = stream(items, wanted, images, threads)
 
     outcomes = list(zip(items, survey.outcomes, strict=True))
@@ -52,11 +52,11 @@ def pack_own(
     items = [item for item, outcome in outcomes if not isinstance(outcome, str)]
     reads = survey.reads()
     findings.notes += notes_on(items, reads, preparation) + group_by_patient(items, reads, wanted)
-    classes = classes_of(items)
-    if lost := sorted({file.label for file in unreadable} - set(classes)):
+    classes = reader.classes(items, findings)
+    if lost := sorted(set(expected) - set(classes)):
         findings.notes.append(f"Classes with no readable image were left out: {some(lost)}.")
-    problem = problem_for(SINGLE_LABEL, classes)
-    labels = problem.targets([item.label for item in items])
+    problem = PROBLEMS[wanted.task](classes)
+    labels = problem.targets([item.target for item in items])
     pictures = [read.picture for read in reads]
     duplicates = find_duplicates(np.asarray(np.load(images, mmap_mode="r")), pictures, threads)
     names = [
@@ -66,7 +66,7 @@ def pack_own(
     units = units_of(names, duplicates, wanted.seed)
     rows = Images(items, reads, units, problem.strata(labels))
     splits, sides = own_splits(rows, wanted, kept or KeptSides(SidesFiles()), findings)
-    findings.notes += _thin_classes(classes, labels, splits) + odd_classes(classes)
+    findings.notes += reader.notes(classes, counts_of(problem, labels, splits))
     findings.of_duplicates += _torn_pictures(items, duplicates)
     return Contents(
         files=[item.file for item in items],
@@ -76,6 +76,9 @@ def pack_own(
         units=units,
         duplicates=duplicates,
         classes=classes,
+        task=wanted.task,
+        target_units=problem.units_of(labels[splits == TRAIN]),
+        summary=reader.described(classes, items),
         format=preparation.format,
         remarks={item.file: read.note for item, read in zip(items, reads, strict=True) if read.note},
         has_groups=any(item.group is not None for item in items),
@@ -84,22 +87,6 @@ def pack_own(
         sides=sides,
         metadata={name: [item.metadata[at] for item in items] for at, name in enumerate(findings.metadata_names)},
     )
-
-
-def _thin_classes(classes: list[str], labels: NDArray[np.int64], splits: NDArray[np.uint8]) -> list[str]:
-    counts = np.bincount(labels, minlength=len(classes))
-    trained, tested = (set(labels[splits == side].tolist()) for side in (TRAIN, TEST))
-    notes = []
-    if single := [name for number, name in enumerate(classes) if number in trained and counts[number] == 1]:
-        notes.append(f"Classes with one image are trained on and not tested: {some(single)}.")
-    if untested := [name for number, name in enumerate(classes) if number not in tested and counts[number] > 1]:
-        notes.append(f"Classes with no test image are left out of the test scores: {some(untested)}.")
-    if untrained := [name for number, name in enumerate(classes) if number not in trained]:
-        notes.append(
-            f"Classes with no training image cannot be learnt: {some(untrained)}. Images keep their sides, "
-            "so add some, or set some to train in the dataset's file in results/splits."
-        )
-    return notes
 
 
 def _torn_pictures(items: list[Item], duplicates: list[Pair]) -> list[str]:

@@ -1,4 +1,4 @@
-// Sorting, saving, and the images of a confusion cell. Without this the page still reads.
+// Sorting, saving, copying, and the images of a confusion cell. Without this the page still reads.
 "use strict";
 
 const all = (selector, root = document) => [...root.querySelectorAll(selector)];
@@ -9,28 +9,51 @@ const make = (tag, properties, ...children) => {
 };
 const textOf = (cell) => cell?.dataset.value ?? cell?.textContent.replace(/\s+/g, " ").trim() ?? "";
 
-function addSaveButton(holder, label, suffix, address) {
-  const download = `${holder.dataset.name.replaceAll("/", " ")}.${suffix}`;
-  const onclick = () => make("a", { href: address(), download }).click();
-  const button = make("button", { className: "save", ariaLabel: `${label}: ${holder.dataset.name}`, onclick }, label);
-  holder.append(button);
+function addSaveButtons(holder) {
+  const words = holder.dataset.files.trim().split(" ");
+  if (holder.dataset.image) words.unshift("SVG", holder.dataset.image, holder.querySelector("img").src);
+  const buttons = [];
+  while (words.length) {
+    const [kind, download, href] = words.splice(0, 3);
+    const onclick = () => make("a", { href, download }).click();
+    buttons.push(make("button", { ariaLabel: `Save ${kind}: ${holder.dataset.name}`, onclick }, `Save ${kind}`));
+  }
+  (holder.querySelector("figcaption") ?? holder).append(make("div", { className: "save" }, ...buttons));
 }
 
-const formula = new RegExp(document.body.dataset.formula);
-function asCsv(table) {
-  const rows = [...table.rows];
-  const lines = rows.map(() => []);
-  for (const [column, head] of [...rows[0].cells].entries()) {
-    if ("plain" in head.dataset) continue;
-    const hasRange = rows.some((row) => row.cells[column]?.dataset.range);
-    rows.forEach((row, at) => {
-      const cell = row.cells[column];
-      const ends = at ? (cell?.dataset.range ?? ",").split(",") : [`${textOf(head)} low`, `${textOf(head)} high`];
-      lines[at].push(textOf(cell), ...(hasRange ? ends : []));
-    });
+function addCopyButton(text) {
+  const onclick = () => {
+    getSelection().selectAllChildren(text); // which shows what was copied, and serves where there is no clipboard
+    navigator.clipboard?.writeText(text.textContent).catch(() => {});
+  };
+  const button = make("button", { ariaLabel: `Copy: ${text.ariaLabel}`, onclick }, "Copy");
+  text.after(make("div", { className: "save" }, button));
+}
+
+// A matrix is one stop for the Tab key, and the arrows move within it.
+function addArrows(matrix) {
+  const buttons = all("button", matrix);
+  for (const button of buttons) {
+    const [label, answer] = namesOf(button);
+    button.ariaLabel = `${button.textContent} of “${label}” answered “${answer}”`;
+    button.tabIndex = button === buttons[0] ? 0 : -1;
   }
-  const quoted = (text) => `"${formula.test(text) && !isNumber(text) ? "'" : ""}${text.replaceAll('"', '""')}"`;
-  return lines.map((line) => `${line.map(quoted).join(",")}\r\n`).join("");
+  const place = (button) => [button.parentNode.cellIndex, button.closest("tr").rowIndex];
+  const byColumn = [...buttons].sort((a, b) => place(a)[0] - place(b)[0] || place(a)[1] - place(b)[1]);
+  const moves = { ArrowLeft: [buttons, -1], ArrowRight: [buttons, 1], ArrowUp: [byColumn, -1], ArrowDown: [byColumn, 1] };
+  matrix.addEventListener("keydown", (event) => {
+    const [order, step] = moves[event.key] ?? [];
+    const next = order?.[order.indexOf(event.target) + step];
+    if (!next) return;
+    event.preventDefault();
+    for (const button of buttons) button.tabIndex = button === next ? 0 : -1;
+    next.focus();
+  });
+}
+
+function namesOf(button) {
+  const cell = button.parentNode;
+  return [textOf(cell.parentNode.cells[0]), textOf(cell.closest("table").rows[0].cells[cell.cellIndex])];
 }
 
 const isNumber = (text) => /^-?\d+(\.\d+)?(e[-+]?\d+)?$/.test(text);
@@ -51,8 +74,7 @@ function openCell(button) {
   album ??= JSON.parse(document.getElementById("album").textContent);
   const images = JSON.parse(button.closest("details").querySelector(".cells").textContent)[button.dataset.cell] ?? [];
   const cell = button.parentNode;
-  const label = textOf(cell.parentNode.cells[0]);
-  const answer = textOf(cell.closest("table").rows[0].cells[cell.cellIndex]);
+  const [label, answer] = namesOf(button);
   const dialog = document.querySelector("dialog");
   dialog.querySelector("h3").textContent = `“${label}” ${cell.matches(".right") ? "recognised" : `taken for “${answer}”`}`;
   const rest = images.length < button.textContent ? " The run's predictions.csv lists them all." : "";
@@ -67,11 +89,9 @@ function openCell(button) {
   dialog.showModal();
 }
 
-for (const holder of all(".table")) {
-  const csv = () => new Blob(["\ufeff", asCsv(holder.querySelector("table"))], { type: "text/csv" });
-  addSaveButton(holder, "Save CSV", "csv", () => URL.createObjectURL(csv()));
-}
-for (const plot of all(".plot")) addSaveButton(plot, "Save SVG", "svg", () => plot.querySelector("img").src);
+all("[data-files]").forEach(addSaveButtons);
+all(".copy").forEach(addCopyButton);
+all(".matrix").forEach(addArrows);
 for (const head of all(".sortable thead th:not([data-plain])")) {
   head.append(make("button", { onclick: () => sortBy(head) }, ...head.childNodes));
 }

@@ -1,7 +1,7 @@
-"""How each problem is learnt: the network's outputs, the loss, and what counts as right within a step."""
+"""Learning one class for each image: a logit for each class, or a single one for the second of two."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -9,67 +9,19 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from sabal.config.settings import Settings
-from sabal.problems.affine import Fit, applied, fit_affine
-from sabal.records.datasets import SINGLE_LABEL
+from sabal.problems.affine import applied, fit_affine
+from sabal.problems.objectives.objective import Calibrated, Objective
 from sabal.records.finish import Affine
-
-
-class Objective(ABC):
-    """`outputs` are a network's own, N × `width`."""
-
-    @abstractmethod
-    def width(self, settings: Settings, classes: int) -> int: ...
-
-    @abstractmethod
-    def weights(self, settings: Settings, classes: Sequence[str], targets: NDArray[np.int64]) -> Tensor | None:
-        """Of each class in the loss, if they differ."""
-
-    @abstractmethod
-    def criterion(self, settings: Settings, weight: Tensor | None) -> nn.Module: ...
-
-    @abstractmethod
-    def weight_of_each(self, weights: Tensor, targets: Tensor) -> Tensor:
-        """For each image, given those of the classes."""
-
-    @abstractmethod
-    def losses(self, outputs: Tensor, targets: Tensor) -> Tensor:
-        """For each image, the plain loss, whatever a recipe trains with."""
-
-    @abstractmethod
-    def as_numbers(self, targets: Tensor, width: int) -> Tensor:
-        """N × `width`, for least squares."""
-
-    @abstractmethod
-    def calibration(self, probabilities: Tensor, targets: Tensor) -> Fit:
-        """From held-out images."""
-
-    @abstractmethod
-    def calibrated(self, probabilities: Tensor, calibration: Affine | None) -> Tensor: ...
-
-    @abstractmethod
-    def hits(self, outputs: Tensor, targets: Tensor) -> Tensor:
-        """For each image, whether its answer is right."""
-
-    @abstractmethod
-    def probabilities(self, outputs: Tensor) -> Tensor: ...
-
-    @abstractmethod
-    def lead(self, probabilities: Tensor) -> Tensor:
-        """For each image, how far its answer is from being another."""
-
-    @abstractmethod
-    def evidence(self, outputs: Tensor, answer: int, target: int) -> Tensor:
-        """For each image, how much speaks for a wrong answer and against the label."""
 
 
 class SingleLabelObjective(Objective):
     def width(self, settings: Settings, classes: int) -> int:
         return 1 if settings.loss == "binary" else classes
 
-    def weights(self, settings: Settings, classes: Sequence[str], targets: NDArray[np.int64]) -> Tensor | None:
+    def weights(self, settings: Settings, classes: Sequence[str], labels: NDArray[Any]) -> Tensor | None:
         if not (given := settings.class_weights):
             return None
-        counts = np.bincount(targets, minlength=len(classes))
+        counts = np.bincount(labels, minlength=len(classes))
         weights = np.array([given.get(name, 1) for name in classes]) if isinstance(given, dict) else 1 / counts.clip(1)
         return torch.tensor(weights * counts.sum() / (weights @ counts), dtype=torch.float32)  # a mean of 1
 
@@ -85,11 +37,11 @@ class SingleLabelObjective(Objective):
     def as_numbers(self, targets: Tensor, width: int) -> Tensor:
         return nn.functional.one_hot(targets, max(2, width))[:, -width:].float()
 
-    def calibration(self, probabilities: Tensor, targets: Tensor) -> Fit:
+    def calibration(self, probabilities: Tensor, targets: Tensor) -> Calibrated:
         """A temperature (Guo and others, 2017), which changes no answer."""
         scores = _logarithms(probabilities)
         centred = scores - scores.mean(1, keepdim=True)
-        return fit_affine(centred, lambda scaled: self.losses(scaled, targets).mean(), with_offsets=False)
+        return Calibrated(*fit_affine(centred, lambda scaled: self.losses(scaled, targets).mean(), with_offsets=False))
 
     def calibrated(self, probabilities: Tensor, calibration: Affine | None) -> Tensor:
         return applied(calibration, _logarithms(probabilities)).softmax(-1) if calibration else probabilities
@@ -104,9 +56,8 @@ class SingleLabelObjective(Objective):
         best, second = probabilities.topk(2).values.unbind(1)
         return best - second
 
-    def evidence(self, outputs: Tensor, answer: int, target: int) -> Tensor:
-        scores = _class_scores(outputs)
-        return scores[:, answer] - scores[:, target]
+    def class_scores(self, outputs: Tensor) -> Tensor:
+        return _class_scores(outputs)
 
 
 class CrossEntropy(nn.Module):
@@ -136,10 +87,3 @@ def _logarithms(probabilities: Tensor) -> Tensor:
 def _class_scores(outputs: Tensor) -> Tensor:
     """A single logit z becomes [0, z], whose softmax is the sigmoid of z."""
     return nn.functional.pad(outputs, (1, 0)) if outputs.shape[1] == 1 else outputs
-
-
-_OBJECTIVES: dict[str, Objective] = {SINGLE_LABEL: SingleLabelObjective()}
-
-
-def objective_for(task: str) -> Objective:
-    return _OBJECTIVES[task]
