@@ -34,7 +34,9 @@ def test_latex_tables_and_bibtex_compile_and_keep_the_users_text(awkward, three_
     for command in ("pdflatex -halt-on-error", "bibtex", "pdflatex -halt-on-error"):
         done = subprocess.run([*command.split(), "paper"], cwd=tmp_path, capture_output=True, stdin=subprocess.DEVNULL)
         assert done.returncode == 0 and b"Warning--" not in done.stdout, done.stdout[-1500:]
-    typeset = "".join(re.findall(r"(?m)^\.+\\\w+/\w+/m/n/10 (.)$", (tmp_path / "paper.log").read_text("latin-1")))
+    glyphs = re.findall(r"(?m)^\.+\\(\w+)/\w+/m/\w+/10 (.)$", (tmp_path / "paper.log").read_text("latin-1"))
+    braces = {("OMS", "f"): "{", ("OMS", "g"): "}"}  # as the font of symbols numbers them
+    typeset = "".join(braces.get(glyph, glyph[1]) for glyph in glyphs)
     assert len(files) > 30 and all(text in typeset for text in ("<script>", "=1+1", "$(x)", "{a}", "a$b$", "a&b"))
 
 

@@ -67,5 +67,4 @@ def for_f1(probabilities: NDArray[np.float32], is_present: NDArray[np.bool_]) ->
 
 def for_coverage(errors: NDArray[np.float64]) -> float | None:
     """What a new error stays within, `COVERAGE` of the time: split conformal prediction (Lei and others, 2018)."""
-    rank = math.ceil(round((len(errors) + 1) * COVERAGE, 6))
-    return float(np.sort(errors)[rank - 1]) if rank <= len(errors) else None
+    return float(np.quantile(errors, COVERAGE, method="weibull")) if len(errors) >= FEWEST_FOR_COVERAGE else None

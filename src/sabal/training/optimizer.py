@@ -17,10 +17,15 @@ _STEPS_TO_DOUBLE_SCALE = 2000
 
 class Optimizer:
     def __init__(
-        self, parameters: Iterable[nn.Parameter], settings: Settings, total_steps: int, engine: Engine
+        self,
+        parameters: Iterable[nn.Parameter],
+        settings: Settings,
+        total_steps: int,
+        engine: Engine,
+        head_share: float = 1,
     ) -> None:
         self._parameters = [parameter for parameter in parameters if parameter.requires_grad]
-        self.updates = _updates(self._parameters, settings, engine)
+        self.updates = _updates(self._parameters, settings, engine, head_share)
         self.total_steps, self._settings, self._ranks = total_steps, settings, engine.ranks
         self._factor = 1.0
         # Small gradients underflow in fp16 unless the loss is scaled up first.
@@ -86,7 +91,7 @@ def rate_factor(settings: Settings, step: int, total_steps: int) -> float:
     return (1 + math.cos(math.pi * fallen)) / 2 if settings.schedule == "cosine" else 1.0
 
 
-def _updates(parameters: list[nn.Parameter], settings: Settings, engine: Engine) -> list[Update]:
+def _updates(parameters: list[nn.Parameter], settings: Settings, engine: Engine, head_share: float) -> list[Update]:
     lr, momentum, decay = settings.lr, settings.momentum, settings.weight_decay
     if settings.optimizer == "ridge":  # which has been solved by now
         return []
@@ -106,5 +111,5 @@ def _updates(parameters: list[nn.Parameter], settings: Settings, engine: Engine)
         return [muon, *(Adam(part, rate, engine, (0.8, 0.95), decay, decoupled=True) for part, rate in rates)]
     # airbench's rates at its 256 features. The head of `strong` divides every gradient by their number.
     scale = lr * head[0].shape[1] / 256
-    rates = [(vectors, 300 * scale), (head, 3700 * scale)]
+    rates = [(vectors, 300 * scale), (head, 3700 * scale * head_share)]
     return [muon, *(SGD(part, rate, engine, 0.85, decay / rate, nesterov=True) for part, rate in rates)]

@@ -77,7 +77,7 @@ class Session:
         self.criterion.to(engine.device)
         _require_planned_imports(work)
         parameters = [*self.criterion.parameters(), *self.network.parameters()]
-        self.optimizer = Optimizer(parameters, settings, self.total_steps, engine)
+        self.optimizer = Optimizer(parameters, settings, self.total_steps, engine, self.objective.head_share)
         self.history = History(self.train.per_epoch, engine.device)
         self.stopping = EarlyStopping(settings.patience)
 

@@ -22,6 +22,7 @@ class Objective(ABC):
     """`outputs` are a network's own, N × `width`. `targets` are as `to_learn` gives them."""
 
     output_name = "probabilities"  # in an exported file
+    head_share = 1.0  # of the rate at which plain SGD trains a head of classes
 
     def to_learn(self, labels: NDArray[Any], units: Units) -> Tensor:
         """From a dataset's."""

@@ -20,6 +20,7 @@ _STEPS = 2**14  # to a spread. Targets are rounded to these, so that other units
 
 class RegressionObjective(Objective):
     output_name = "number"
+    head_share = 0.03  # a logit may overshoot and still be right, and a number may not
 
     def to_learn(self, labels: NDArray[Any], units: Units) -> Tensor:
         return torch.from_numpy(np.round((labels - units.centre) / units.spread * _STEPS) / _STEPS).float()[:, None]
