@@ -21,7 +21,7 @@ class Measure:
             return "–"
         if self.is_share:
             return f"{value:.{digits}%}"
-        return significant(value, digits + 2) if self.is_error else f"{value:.{digits + 1}f}"
+        return significant(value, digits + 2) if self.is_error else f"{value:.{min(3, digits + 2)}f}"
 
     def merit(self, value: float) -> float:
         """The higher, the better."""
