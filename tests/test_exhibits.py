@@ -72,6 +72,9 @@ def test_rerun_leaves_them_alone_restores_one_and_never_loses_an_edit(awkward, t
     assert not run_here(study).stages and stamps() == before
     (figures / "d-1-e-1-ROC-curve.pdf").unlink()
     assert not run_here(study).stages and stamps().keys() == before.keys() and edited.read_text() == "edited"
-    run_here(study, (study / "config.yaml").read_text().replace("e (1)", "other"))
+    config = (study / "config.yaml").read_text()
+    run_here(study, config.replace("epochs: 1}", "epochs: 2}, other: {recipe: mlp}"), overrides={"only": ["other"]})
+    assert stamps().keys() > before.keys() and edited.read_text() == "edited"
+    run_here(study, config.replace("e (1)", "other"))
     left = {file.name: file.read_text() for file in figures.iterdir() if "other" not in file.name}
     assert left == {"mine.svg": "mine", "d-1-e-1-calibration.edited-1.svg": "edited"} and len(stamps()) == 14

@@ -41,7 +41,7 @@ CHANGES = {
     "warmup": (0.125, "warm-up of 12.5%", {}),
     "epochs": (7, "for 7 epochs", {}),
     "batch_size": (11, "batches of up to 11", {}),
-    "drop_last": (False, "in batches of", {}),
+    "drop_last": (True, "without a last, short one", {"drop_last": False}),
     "patience": (4, "after 4 epochs without", {}),
     "flip": (True, "horizontal flips", {"flip": False}),
     "flip_vertical": (True, "vertical flips", {"flip_vertical": False}),

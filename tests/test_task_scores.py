@@ -98,6 +98,22 @@ def test_too_few_held_out_numbers_give_no_interval_and_say_so():
     assert finish.margin is None and "needs 9 validation images" in finish.notes[0]
 
 
+def test_label_that_cannot_be_learnt_is_not_given_to_every_image():
+    random = np.random.default_rng(0)
+    for share in (0.02, 0.1):
+        marks, outputs = marked(random, 150)
+        marks[:, 2], outputs[:, 2] = random.random(150) < share, random.uniform(0.5, 1.5, 150) * share
+        finish = LABELS.fitted(Finish(), marks, outputs, None)
+        assert finish.uncut == ["c"] and finish.cuts[2] == 0.5 > finish.cuts[0]
+
+
+def test_chance_is_the_mean_average_precision_of_random_outputs():
+    random, problem = np.random.default_rng(0), MultiLabel(list(map(str, range(400))))
+    marks = np.int8(random.random((200, 400)) < 0.02)
+    found = problem.value("mean_ap", marks, random.random((200, 400), np.float32))
+    assert problem.chance("mean_ap", marks, problem.plain_guess(marks)) == pytest.approx(found, rel=0.15)
+
+
 def test_equally_good_regressions_are_seldom_told_apart_and_a_better_one_is():
     random, clear = np.random.default_rng(0), []
     for spread in [0.4] * 200 + [0.8]:

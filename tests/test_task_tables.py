@@ -38,6 +38,7 @@ def read(tmp_path_factory):
         ["rust", "leaf miner, rust", "leaf miner", "None"],
         ["['rust']", "['leaf miner', 'rust']", '["leaf miner"]', "[]"],
         ["rust", "rust", "leaf miner", "", "p1.png\tleaf miner"],
+        ["('rust',)", "['leaf miner' 'rust']", "{'leaf miner'}", "set()"],
         ["rust|rust", "rust+leaf miner", "leaf miner", ""],
     ],
 )
@@ -50,6 +51,11 @@ def test_empty_cell_of_a_column_is_unknown_and_a_row_of_them_is_left_out(read):
     found = read("multi-label", "a\tb\tnever", ["1\t0\t0", "\tyes\t0", "0\tNA\t0", "\t\t", "0.0\t1,0\t0", "0\t0\t0"])
     assert found.cells == ["a", "a?|b", "b?", "b", ""] and "p3.png" not in found.items
     assert "are unknown" in found.notes and "Labels that no image has were left out: never" in found.notes
+
+
+def test_question_mark_after_a_known_label_makes_it_unknown(read):
+    assert read("multi-label", "label", ["a|b?", "b", "ripe?"]).cells == ["a|b?", "b", "ripe?"]
+    assert read("multi-label", "label", ["a|b?", "b", "ripe?"]).classes == ["a", "b", "ripe?"]
 
 
 def test_merged_label_is_absent_only_where_all_its_parts_are_known_to_be(read):
@@ -67,6 +73,8 @@ def test_merged_label_is_absent_only_where_all_its_parts_are_known_to_be(read):
     [
         ("a\tb", ["1\t0", "0\t1", *["p2.png\t1\t1"] * 9, "p3.png\t-1\t0"], 'row 13 has "-1" under "a"'),
         ("a\tb", ["1\t", "\t1", "1\t1"], 'the column "a" has empty cells and no 0'),
+        ("a\tb", ["1\tNA", "NA\t1", "1\t1"], 'the column "a" has empty cells and no 0'),
+        ("label", ["[0, 1, 0]", "[1, 1, 0]"], "do not name their labels"),
         ("a|b\tc", ["1\t0", "0\t1"], "none may have one; rename a|b"),
         ("a\tb", ["1\t0", "0\t1", "p0.png\t0\t0"], "rows 2 and 4 give p0.png"),
         ("a\tb", ["0\t0", "0\t0"], "none of its images has a label"),
@@ -114,6 +122,11 @@ def test_any_number_survives_either_decimal_mark(read, numbers, mark):
 def test_number_that_cannot_be_read_is_named_with_its_row(read, cell, message):
     with pytest.raises(SabalError, match=message):
         read("regression", "area", ["1", "2", cell])
+
+
+def test_point_that_may_part_thousands_is_not_guessed_at(read):
+    with pytest.raises(SabalError, match='row 3 has "1.200" under "area", which may be 1.2 or 1200'):
+        read("regression", "area", ["950", "1.200", "12.500"])
 
 
 def test_missing_number_is_left_out_and_named_with_its_row(read):

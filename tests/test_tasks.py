@@ -18,10 +18,13 @@ from studies import sabal as command
 from tasks import CONFIG, HEADLINES, STRESSES, write_leaves
 
 import sabal
+from sabal.config import auto
+from sabal.config.recipes import DatasetFacts
 from sabal.config.study import Study
 from sabal.errors import SabalError
 from sabal.files import read_json
 from sabal.models.file import load_model
+from sabal.planning.candidates import trials_of
 from sabal.problems.objectives import objective_for
 
 GOOD = {"single-label": ("accuracy", 0.7), "multi-label": ("mean_ap", 0.8), "regression": ("r2", 0.8)}
@@ -192,6 +195,42 @@ def test_torchs_own_loss_can_be_the_users(tmp_path, task, loss):
         work_for(tmp_path / "run", pack(tmp_path, task=task), "mlp", loss="loss.py:loss", code=tmp_path, epochs=40)
     )
     assert outcome(run)[1][-1]["train_accuracy"] > 0.9
+
+
+def test_one_wild_number_harms_neither_the_model_nor_the_verdict(tmp_path, capsys):
+    table = write_leaves(tmp_path) / "leaves.csv"
+    config = "datasets: {d: {source: leaves, task: regression, labels: {file: leaves.csv, label: area, group: none}}}\n"
+    config += "experiments: {e: {recipe: fast, epochs: 8, batch_size: 16}, p: {recipe: probe, model: mlp}}"
+    before = run_here(tmp_path, config).summary()
+    sides, lines = read_csv(tmp_path / "results/splits/d.csv"), table.read_text().splitlines()
+    for side in ("train", "test"):
+        number = next(int(Path(row["file"]).stem) for row in sides if row["split"] == side) + 1
+        cells = lines[number].split(";")
+        lines[number] = ";".join([*cells[:5], "9999999", *cells[6:]])
+    table.write_text("\n".join(lines))
+    capsys.readouterr()
+    for old, new in zip(before, run_here(tmp_path).summary(), strict=True):
+        assert float(new["val_mae"]) < 1.5 * float(old["val_mae"])
+    said = capsys.readouterr()
+    assert "perhaps a slip" in said.err and "Recommended" in said.out
+
+
+def test_no_recipe_zooms_or_recolours_a_number_unless_it_is_asked_to(tmp_path):
+    write(tmp_path, {"photos/1.png": b"", "labels.csv": b""})
+    config = "datasets: {d: {source: photos, labels: labels.csv, task: regression}}\nexperiments:\n"
+    (tmp_path / "config.yaml").write_text(
+        config + "  s: {recipe: strong}\n  a: {recipe: auto, effort: high, rotate: 5}"
+    )
+    study, facts = (
+        Study.load(tmp_path / "config.yaml"),
+        DatasetFacts("d", ["x"], (99, 99, 3), 700, 99, 99, (), (), "regression"),
+    )
+    trials = [*study.trials["s"], *trials_of(study, "a", facts, auto.candidates(facts, "high"))]
+    found = {
+        (each.zoom, each.colour, each.jitter, each.rotate)
+        for each in (study.settings(trial, facts) for trial in trials)
+    }
+    assert found == {(0, 0, 0, 0), (0, 0, 0, 5)}
 
 
 def test_unknown_mark_teaches_nothing():

@@ -7,6 +7,7 @@ from typing import Any
 
 from sabal.config.cost import operations_of_training
 from sabal.config.recipes import DatasetFacts, fitted, with_overrides
+from sabal.config.tasks import TASKS
 
 # The settings that a user may give it. It chooses the others.
 FOR_ALL = {"size", "prepare", "class_weights", "precision", "gpu_speedups", "compile"}
@@ -80,7 +81,8 @@ def settings_of(candidate: Candidate, data: DatasetFacts, given: dict[str, Any])
     """With those of the user's settings that apply to it."""
     weighted = {"class_weights": "balanced"} if is_uneven(data.class_sizes) else {}
     passed = FOR_ALL | (set() if candidate.recipe == "probe" else FOR_TRAINED)
-    return weighted | candidate.settings | {name: value for name, value in given.items() if name in passed}
+    own = weighted | candidate.settings | TASKS[data.task].defaults
+    return own | {name: value for name, value in given.items() if name in passed}
 
 
 def is_uneven(sizes: Sequence[int]) -> bool:

@@ -144,7 +144,8 @@ class Study:
         with self.placing_mistakes_of(trial.experiment):
             if entry.grid and not entry.folds and not entry.holdout:
                 raise ConfigError("holdout", message="a grid is judged on validation images; remove this, or add folds")
-            settings = with_overrides(entry.recipe, entry.overrides | ({"holdout": True} if entry.is_search else {}))
+            overrides = (TASKS[data.task].defaults if data else {}) | entry.overrides
+            settings = with_overrides(entry.recipe, overrides | ({"holdout": True} if entry.is_search else {}))
             if entry.threshold and not settings.holdout and not self.config.experiments[trial.experiment].folds:
                 raise ConfigError("threshold", message="a threshold is set on validation images; add holdout: true")
             if data is None:

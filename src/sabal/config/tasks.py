@@ -17,7 +17,8 @@ class Task:
     like_running: str  # the score of a whole set that is nearest to that
     noun: str  # for one of a dataset's `classes`
     by_class: tuple[str, ...] = ("precision", "recall", "f1")
-    settled: dict[str, Any] = field(default_factory=dict)  # in place of a recipe's own settings
+    defaults: dict[str, Any] = field(default_factory=dict)  # in place of a recipe's, unless the user gives others
+    settled: dict[str, Any] = field(default_factory=dict)  # whatever a recipe says
     unfit: dict[str, str] = field(default_factory=dict)  # the settings that cannot serve, with why
 
     @property
@@ -69,6 +70,7 @@ TASKS = {
         like_running="r2",
         noun="number",
         by_class=(),
+        defaults=dict.fromkeys(("rotate", "zoom", "colour", "jitter"), 0.0),  # a number may be an angle, area or shade
         settled={"loss": "smooth-l1", "label_smoothing": 0.0},
         unfit=_NO_SOFTMAX | _NO_CLASSES | {"loss": "this loss is for classes"},
     ),

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sabal.config.tasks import MULTI_LABEL, TASKS
-from sabal.errors import SabalError
+from sabal.errors import SabalError, some
 from sabal.problems import strata
 from sabal.problems.aims import threshold_for
 from sabal.problems.problem import Answers, Groups, Marked, Outputs, Positions, Problem, Suspects, Targets, joined
@@ -30,8 +30,12 @@ class MultiLabel(Problem):
     def labels_in(array: NDArray[Any], place: str) -> list[Marked]:
         if array.ndim != 2 or array.dtype.kind not in "buif" or not (np.isin(array, (0, 1)) | np.isnan(array)).all():
             raise SabalError(f"{place} should have a row of 0 and 1 for each image, with NaN for what is unknown")
-        names = np.arange(array.shape[1]).astype(str)
-        return [Marked(frozenset(names[row == 1].tolist()), frozenset(names[row == 0].tolist())) for row in array]
+        names = list(map(str, range(array.shape[1])))
+
+        def named(chosen: NDArray[np.bool_]) -> frozenset[str]:
+            return frozenset(names[label] for label in np.flatnonzero(chosen))
+
+        return [Marked(named(row == 1), named(row == 0) if np.isnan(row).any() else None) for row in array]
 
     def targets(self, labels: Sequence[Marked]) -> Targets:
         numbers = {name: number for number, name in enumerate(self.classes)}
@@ -50,13 +54,19 @@ class MultiLabel(Problem):
 
     def fitted(self, finish: Finish, targets: Targets, outputs: Outputs, aim: Aim | None) -> Finish:
         truths = list(_by_label(targets, outputs))
-        cuts = [thresholds.for_f1(probabilities, is_present) for is_present, probabilities in truths]
-        if aim is None:
-            return replace(finish, cuts=cuts)
-        is_present, probabilities = truths[label := self.classes.index(aim.label)]
-        threshold, notes = threshold_for(aim, probabilities, is_present, "keeps the one that suits F1")
-        cuts[label] = threshold.cut if threshold else cuts[label]
-        return replace(finish, cuts=cuts, threshold=threshold, notes=finish.notes + notes)
+        found = [thresholds.for_f1(probabilities, is_present) for is_present, probabilities in truths]
+        threshold, notes = None, list(finish.notes)
+        if aim:
+            is_present, probabilities = truths[label := self.classes.index(aim.label)]
+            threshold, why_not = threshold_for(aim, probabilities, is_present, "keeps its usual one")
+            found[label], notes = threshold.cut if threshold else found[label], notes + why_not
+        if uncut := [name for name, cut in zip(self.classes, found, strict=True) if cut is None]:
+            notes.append(
+                f"Some labels were too rare among the held-out images, or too hard, for a threshold of their own, "
+                f"and are given from a probability of 0.5: {some(uncut)}."
+            )
+        cuts = [0.5 if cut is None else cut for cut in found]
+        return replace(finish, cuts=cuts, uncut=uncut, threshold=threshold, notes=notes)
 
     def answers(self, outputs: Outputs) -> Answers:
         """The confidence is that of all of an image's marks being right."""
@@ -86,6 +96,15 @@ class MultiLabel(Problem):
 
     def estimate(self, measure: str, targets: Targets, outputs: Outputs, groups: Groups) -> Estimate:
         return MarkedImages(targets, self._marks(outputs), outputs, groups).estimate(measure)
+
+    def chance(self, measure: str, targets: Targets, guess: Outputs) -> float:
+        """A random order has a higher average precision than one answer for all, the more so for a rare label."""
+        if measure != "mean_ap":
+            return super().chance(measure, targets, guess)
+        known, present = (targets != UNKNOWN).sum(0), (targets == 1).sum(0)
+        harmonic = np.cumsum(1 / np.arange(1, len(targets) + 1))[known - 1]
+        expected = ((present - 1) / (known - 1).clip(1) * (known - harmonic) + harmonic) / known.clip(1)
+        return float(expected[present > 0].mean()) if present.any() else 0
 
     def ranking(self, targets: Targets, outputs: Outputs) -> Ranking | None:
         return curves.ranking(_by_label(targets, outputs))

@@ -135,6 +135,10 @@ class Problem(ABC):
         """The higher, the better."""
         return MEASURES[measure].merit(self.value(measure, targets, outputs))
 
+    def chance(self, measure: str, targets: Targets, guess: Outputs) -> float:
+        """The score of a model that has learnt nothing. `guess` is its output for one image."""
+        return self.value(measure, targets, np.broadcast_to(guess, (len(targets), len(guess))))
+
     def chance_of_gap(self, targets: Targets, outputs: Outputs, groups: Groups, own: Mask) -> float:
         """How likely it is that some of the images differ so much from the others by luck alone."""
         return chance_of_hits(~np.isin(np.arange(len(targets)), self.mistakes(targets, outputs)), groups, own)

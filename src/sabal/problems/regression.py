@@ -20,7 +20,15 @@ from sabal.statistics.jackknife import Estimate, Floats
 from sabal.statistics.subgroups import Mask, chance_of_errors, means_by_value
 
 LARGEST = 1e60  # whose squares, and theirs, are still numbers
+_FENCE = 5  # times the range of the middle nine tenths
 _SUSPECT = 4  # times the error that three images in four stay within
+
+
+def fences(numbers: Floats) -> tuple[float, float]:
+    """Beyond these a number is more likely a slip than a measurement."""
+    low, high = np.quantile(numbers, [0.05, 0.95], method="nearest").tolist()
+    reach = _FENCE * (high - low) or math.inf
+    return low - reach, high + reach
 
 
 class Regression(Problem):
@@ -40,7 +48,8 @@ class Regression(Problem):
         return np.array(labels, np.float64)
 
     def units_of(self, targets: Targets) -> Units:
-        """The sums are exact, so that every machine gets the same digits."""
+        """A wild number counts as if it were at the fence. The sums are exact, so every machine gets the same digits."""
+        targets = targets.clip(*fences(targets))
         centre = math.fsum(targets) / len(targets)
         spread = math.sqrt(math.fsum((targets - centre) ** 2) / len(targets))
         if np.ptp(targets) == 0 or spread < 1 / LARGEST:

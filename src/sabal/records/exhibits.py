@@ -20,8 +20,11 @@ class _Published:
     checksums: dict[str, int] = field(default_factory=dict)  # by the file's path below results/
 
 
-def publish_exhibits(archive: Path) -> None:
-    """Replaces those of the report before. A file that the user has changed is kept under another name."""
+def publish_exhibits(archive: Path, is_partial: bool) -> None:
+    """Replaces those of the report before, all of them unless this one `is_partial`.
+
+    A file that the user has changed is kept under another name.
+    """
     source, before = f"{archive} {archive.stat().st_mtime_ns}", _Published()
     with suppress(FileNotFoundError, json.JSONDecodeError):
         before = _Published(**read_json(_NOTE))
@@ -33,7 +36,8 @@ def publish_exhibits(archive: Path) -> None:
 
     with ZipFile(archive) as packed:
         checksums = {entry.filename: entry.CRC for entry in packed.infolist()}
-        for name in {**before.checksums, **checksums}:
+        kept = {name: each for name, each in before.checksums.items() if is_partial and name in present}
+        for name in checksums if is_partial else {**before.checksums, **checksums}:
             file = RESULTS / name
             found = zlib.crc32(file.read_bytes()) if file.exists() else None
             if found is not None and (found == checksums.get(name) or before.source == source):
@@ -44,7 +48,7 @@ def publish_exhibits(archive: Path) -> None:
                 _set_aside(file)
             if name in checksums:
                 packed.extract(name, RESULTS)
-    write_json(_NOTE, _Published(source, checksums))
+    write_json(_NOTE, _Published(source, kept | checksums))
 
 
 def _set_aside(file: Path) -> None:

@@ -32,6 +32,7 @@ class Finish:
     calibration: Affine | None = None
     threshold: Threshold | None = None
     cuts: list[float] = field(default_factory=list)  # of several labels, the probability from which each is given
+    uncut: list[str] = field(default_factory=list)  # the labels for which none could be fitted
     margin: float | None = None  # of a number, half the width of its 90% interval, in spreads
     unfamiliar_beyond: float | None = None  # a distance from the training images
     chosen_by: str | None = None  # the measure by which its networks were, if there was a choice

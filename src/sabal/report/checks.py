@@ -70,7 +70,7 @@ class Checks:
         if not self.standings.experiments or not (metadata := data.metadata()):
             return []
         test, others = data.rows(TEST), data.rows(TRAIN, VAL)
-        task, chance, columns = self.standings.task, self.standings.guessing[self.standings.task.fair], []
+        task, chance, columns = self.standings.task, max(0, self.standings.chance(self.standings.task.fair)), []
         for name, cells in metadata.items():
             values, numbers = np.unique(cells, return_inverse=True)
             guesses = data.problem.guesses(numbers[others], data.labels[others], numbers[test])

@@ -60,11 +60,11 @@ def _diverged(standings: Standings, experiment: Experiment) -> Finding | None:
 def _guesses(standings: Standings, experiment: Experiment) -> Finding | None:
     if standings.beats_guessing(experiment):
         return None
-    name, measure = standings.task.fair, MEASURES[standings.task.fair]
+    measure = MEASURES[name := standings.task.select_by]
     text = (
-        f"{experiment.name} is not clearly better than always answering “{standings.guess_in_words}”: its test "
+        f"{experiment.name} is not clearly better than guessing: its test "
         f"{measure.words} is {measure.text(experiment.mean('test', name), 1)}, against "
-        f"{measure.text(standings.guessing[name], 1)}."
+        f"{measure.text(standings.chance(name), 1)} by chance."
     )
     if experiment.is_auto:
         larger = [2 * side for side in standings.data.record.shape[:2]]
@@ -84,7 +84,7 @@ def _overfits(standings: Standings, experiment: Experiment) -> Finding | None:
     best = min(range(len(curve)), key=curve.__getitem__, default=0)
     if curve and curve[-1][0] > _RISEN_LOSS * curve[best][0] > 0 and curve[-1][1] < curve[best][1] - _LOST:
         evidence = f"on the validation images its loss was lowest in epoch {best + 1}, and then rose"
-    elif ends and last.train_accuracy > ends[1] + _MEMORISED:
+    elif ends and last.train_accuracy - ends[1] > max(_MEMORISED, ends[1] - standings.guessing[task.like_running]):
         evidence = (
             f"its {task.running} is {percent(last.train_accuracy, 0)} on the training images and "
             f"{percent(scores.named(task.like_running), 0)} on the {split} images"

@@ -100,7 +100,7 @@ def _training(settings: Settings, sources: Bibliography) -> Iterator[str]:
         details.append(f"weight decay {as_typed(settings.weight_decay)}")
     warmup = f" after a warm-up of {_per_cent(settings.warmup)}" if settings.warmup else ""
     details.append(f"{settings.schedule} schedule{warmup}")
-    batches = f"{'full batches' if settings.drop_last else 'batches'} of up to {settings.batch_size}"
+    batches = f"batches of up to {settings.batch_size}" + (" (without a last, short one)" if settings.drop_last else "")
     epochs = "1 epoch" if settings.epochs == 1 else f"{rounded(settings.epochs or 0)} epochs"
     name, paper = _OPTIMISERS[settings.optimizer]
     yield (

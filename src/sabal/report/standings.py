@@ -105,8 +105,8 @@ class Standings:
     @cached_property
     def differences(self) -> dict[Experiment, Difference]:
         others = [each for each in self.experiments if each is not self.reference]
-        reference = self._estimates(self.reference) if others else []
-        return {each: compare(self._estimates(each), reference, len(others)) for each in others}
+        reference = self._estimates(self.reference, self.measure) if others else []
+        return {each: compare(self._estimates(each, self.measure), reference, len(others)) for each in others}
 
     @cached_property
     def guess(self) -> Outputs:
@@ -121,17 +121,27 @@ class Standings:
     @cached_property
     def guessing(self) -> dict[str, float]:
         """The test scores of always giving that."""
-        outputs = np.broadcast_to(self.guess, (len(self.data.rows(TEST)), len(self.guess)))
-        return {name: float(self.estimate(name, self.data.problem, outputs).value) for name in self.task.overall}
+        return {name: float(self._guessed(name).value) for name in self.task.overall}
+
+    def chance(self, measure: str) -> float:
+        return self.data.problem.chance(measure, self.data.labels[self.data.rows(TEST)], self.guess)
 
     def beats_guessing(self, experiment: Experiment) -> bool:
-        merit, ends = MEASURES[self.task.fair].merit, experiment.interval(self.task.fair)
-        return ends is not None and min(map(merit, ends)) > merit(self.guessing[self.task.fair])
+        """An error is compared image by image, since a few large ones would widen its own interval."""
+        name = self.task.select_by
+        if MEASURES[name].is_error:
+            return compare(self._estimates(experiment, name), [self._guessed(name)]).high < 0
+        ends = experiment.interval(name)
+        return ends is not None and ends[0] > self.chance(name)
+
+    def _guessed(self, measure: str) -> Estimate:
+        outputs = np.broadcast_to(self.guess, (len(self.data.rows(TEST)), len(self.guess)))
+        return self.estimate(measure, self.data.problem, outputs)
 
     def estimate(self, measure: str, problem: Problem, outputs: Outputs) -> Estimate:
         """For the test images."""
         rows = self.data.rows(TEST)
         return problem.estimate(measure, self.data.labels[rows], outputs, self.data.units[rows])
 
-    def _estimates(self, experiment: Experiment) -> list[Estimate]:
-        return [self.estimate(self.measure, *run.on_test(self.data)) for run in experiment.runs]
+    def _estimates(self, experiment: Experiment, measure: str) -> list[Estimate]:
+        return [self.estimate(measure, *run.on_test(self.data)) for run in experiment.runs]

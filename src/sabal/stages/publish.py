@@ -46,7 +46,7 @@ def _replace_published(folder: Path, outcome: Outcome, kept: list[SummaryRow]) -
         else:
             with replacing(RESULTS / name) as copy:
                 shutil.copyfile(folder / name, copy)
-    publish_exhibits(folder / ARCHIVE)
+    publish_exhibits(folder / ARCHIVE, bool(outcome.left_as_is))
     set_links("models", {name: Path(run) for name, run in outcome.models.items()}, outcome.left_as_is)
     for table in (RESULTS / name for name in outcome.outdated):  # answers that must not pass for today's
         if table.exists():

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 ASSURANCE = 0.9  # how often the promise holds
 _RISKS = {"recall": 1 - ASSURANCE, "precision": (1 - ASSURANCE) / 2}  # which is tried in two ways
 COVERAGE, FEWEST_FOR_COVERAGE = 0.9, 9
+_FEWEST_FOR_F1 = 5
 MOST_FALSE_ALARMS = 0.035
 FEWEST_FOR_UNFAMILIAR = 20  # with these, the farthest is exceeded by one new image in 21
 
@@ -54,15 +55,18 @@ def for_unfamiliar(distances: NDArray[np.float32]) -> float | None:
     return float(distances.max()) if cut is None else -cut
 
 
-def for_f1(probabilities: NDArray[np.float32], is_present: NDArray[np.bool_]) -> float:
+def for_f1(probabilities: NDArray[np.float32], is_present: NDArray[np.bool_]) -> float | None:
     """For calibrated probabilities, F1 is highest at half of the best F1 (Lipton and others, 2014).
 
-    That is far steadier than the very cut which did best on a few images.
+    That is far steadier than the very cut which did best on a few images. None where it would come near
+    to giving the label to every image.
     """
-    if not is_present.any():
-        return 0.5
+    if (count := int(is_present.sum())) < _FEWEST_FOR_F1:
+        return None
     found = np.cumsum(is_present[np.lexsort((is_present, -probabilities))])
-    return round(float((found / (np.arange(1, len(found) + 1) + is_present.sum())).max()), 4)
+    scores = 2 * found / (np.arange(1, len(found) + 1) + count)
+    best, of_giving_to_all = float(scores.max()), float(scores[-1])
+    return round(best / 2, 4) if best > of_giving_to_all + (1 - of_giving_to_all) / 4 else None
 
 
 def for_coverage(errors: NDArray[np.float64]) -> float | None:

@@ -7,7 +7,7 @@ from functools import cache
 from sabal.config.schema import Classes
 from sabal.data.readers.reader import Reader, Reading, empty_column, require_few
 from sabal.data.sources.choosing import new_names_of
-from sabal.data.sources.columns import is_yes_or_no, truth_of
+from sabal.data.sources.columns import truth_of
 from sabal.data.sources.items import Findings, Item, commonest_spellings, folded, natural_order, tidy
 from sabal.data.sources.label_kinds import is_gap, parts_of, separator_of, without_point_zero
 from sabal.data.sources.tables import Table
@@ -16,7 +16,7 @@ from sabal.problems.multi_label import BAR
 from sabal.problems.problem import Label, Marked
 from sabal.records.datasets import Counts
 
-_NOTHING = ("", "-", "–", "none", "[]")  # in a cell that lists labels
+_NOTHING = ("", "-", "–", "none", "[]", "()", "{}", "set()")  # in a cell that lists labels
 
 
 class MarkReader(Reader):
@@ -98,7 +98,7 @@ def _from_columns(table: Table, columns: list[int]) -> Reading:
         is_known = marks[True] or marks[False]
         labels.append(Marked(shared(tuple(marks[True])), shared(tuple(marks[False]))) if is_known else None)
     for name, column in zip(names, columns, strict=True):
-        if gaps[name] and is_yes_or_no(table, column) and all(map(truth_of, table.values(column))):
+        if gaps[name] and {truth_of(value) for value in table.values(column) if not is_gap(value)} == {True}:
             raise SabalError(
                 f'{table.name}: the column "{name}" has empty cells and no 0. An empty cell means unknown, so write 0 '
                 "wherever the label is absent"
@@ -112,16 +112,29 @@ def _from_lists(table: Table, column: int, values: list[str]) -> Reading:
     separator = separator_of(values)
     lists = {value: parts_of(value, separator) for value in values if folded(value) not in _NOTHING}
     known = {folded(name) for names in lists.values() for name in names}
+    if known <= {"0", "1", "0.", "1.", "0.0", "1.0"} and min(map(len, lists.values()), default=0) > 1:
+        raise SabalError(
+            f'{table.name}: the column "{table.header[column]}" has cells like "{values[0]}", which do not name their '
+            "labels. Give each label a 0/1 column of its own"
+        )
 
     def parted(name: str) -> list[str]:
         """People slip into another separator now and then."""
         tried = (parts_of(name, other) for other in "|;,+/")
         return next((parts for parts in tried if len(parts) > 1 and known.issuperset(map(folded, parts))), [name])
 
-    marked = {
-        value: Marked(frozenset(without_point_zero(tidy(part)) for name in names for part in parted(name)))
+    def is_unsure(name: str) -> bool:
+        return name.endswith("?") and folded(name[:-1]) in known
+
+    split = {
+        value: {without_point_zero(tidy(part)) for name in names for part in parted(name)}
         for value, names in lists.items()
     }
+    sure, marked = frozenset(name for names in split.values() for name in names if not is_unsure(name)), {}
+    for value, names in split.items():
+        unsure = {folded(name[:-1]) for name in names - sure}
+        absent = frozenset(name for name in sure - names if folded(name) not in unsure) if unsure else None
+        marked[value] = Marked(sure & names, absent)
     cells, nothing = [row[column].strip() for _, row in table.rows], Marked(frozenset())
     labels = [nothing if folded(cell) in _NOTHING else marked.get(cell) for cell in cells]
     note = f"Images whose cell in {table.name} is empty were taken to have none of the labels: {cells.count(''):,}."

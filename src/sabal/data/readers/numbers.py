@@ -4,13 +4,15 @@ import re
 from collections import Counter
 from typing import NamedTuple
 
+import numpy as np
+
 from sabal.config.schema import Classes
 from sabal.data.readers.reader import Reader, Reading, empty_column
 from sabal.data.sources.items import Findings, Item, tidy
 from sabal.data.sources.label_kinds import is_gap
 from sabal.data.sources.tables import Table
 from sabal.errors import SabalError, some
-from sabal.problems.regression import LARGEST
+from sabal.problems.regression import LARGEST, fences
 
 _OTHER = {".": ",", ",": "."}
 _PATTERNS = {  # by the decimal mark
@@ -38,6 +40,8 @@ class NumberReader(Reader):
             raise empty_column(table, column)
         cells = [_Cell(number, text, _readings(text)) for number, text in texts.items()]
         marks = {mark for cell in cells if len(cell.numbers) == 1 for mark in cell.numbers}
+        if not marks and any(re.fullmatch(r"\d{3}", cell.text) for cell in cells):
+            marks = set(_OTHER)  # beside 950, 1.200 may well be twelve hundred
         in_percent = [cell for cell in cells if cell.text.endswith("%")]
         numbers = {}
         for cell in cells:
@@ -45,8 +49,15 @@ class NumberReader(Reader):
             numbers[cell.row] = _number(cell, marks, place)
             if in_percent and not cell.text.endswith("%") and 0 < abs(numbers[cell.row]) <= 1:
                 raise SabalError(f'{place}, and row {in_percent[0].row} "{in_percent[0].text}"; write both in one way')
-        note = f'{table.name} has no number under "{name}" in row{"s" * (len(gaps) > 1)} {some(map(str, gaps), 10)}.'
-        return Reading([numbers.get(number) for number, _ in table.rows], [note] if gaps else [])
+        low, high = fences(np.array([*numbers.values()]))
+        wild = [f"{number} ({texts[number]})" for number, value in numbers.items() if not low <= value <= high]
+        found = {"no number": list(map(str, gaps)), "a number far from all the others, perhaps a slip,": wild}
+        notes = [
+            f'{table.name} has {what} under "{name}" in row{"s" * (len(rows) > 1)} {some(rows, 10)}.'
+            for what, rows in found.items()
+            if rows
+        ]
+        return Reading([numbers.get(number) for number, _ in table.rows], notes)
 
     def chosen(self, items: list[Item], classes: Classes | None, findings: Findings) -> list[Item]:
         return items
@@ -83,6 +94,6 @@ def _number(cell: _Cell, marks: set[str], place: str) -> float:
     if marks == {own} or (not marks and own == "."):
         return cell.numbers[own]
     raise SabalError(
-        f"{place}, which may be {cell.numbers[own]:g} or {cell.numbers[_OTHER[own]]:g}. Save the table with decimal "
-        "points, and without separators of thousands"
+        f"{place}, which may be {cell.numbers[own]:g} or {cell.numbers[_OTHER[own]]:g}. Write it without a "
+        "separator of thousands, or with one more decimal"
     )

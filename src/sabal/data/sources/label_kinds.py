@@ -68,9 +68,14 @@ def separator_of(values: list[str]) -> str:
 
 
 def parts_of(value: str, separator: str) -> list[str]:
-    """Also of a list as Python prints it."""
-    is_list = value.startswith("[") and value.endswith("]")
-    parts = (part.strip(" '\"" if is_list else " ") for part in (value[1:-1] if is_list else value).split(separator))
+    """Also of a list, a tuple, a set or an array as Python prints it."""
+    if value[:1] + value[-1:] in ("[]", "()", "{}"):
+        if quoted := re.findall(r"""(['"])(.*?)\1""", value):
+            return [name.strip() for _, name in quoted]
+        if re.fullmatch(r"[\d\s.,]*", value[1:-1]):
+            return value[1:-1].replace(",", " ").split()
+        value = value[1:-1] if value.startswith("[") else value
+    parts = map(str.strip, value.split(separator))
     return [part for part in parts if part]
 
 

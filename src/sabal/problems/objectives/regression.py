@@ -15,6 +15,7 @@ from sabal.records.finish import Affine
 
 _SQUARED_WITHIN = 0.1  # spreads. Beyond that an error counts by its size, so that one wild label cannot rule.
 _FEWEST_TO_CALIBRATE = 20
+_FARTHEST, _FARTHEST_IF_SQUARED = 25, 6  # spreads
 _STEPS = 2**14  # to a spread. Targets are rounded to these, so that other units give the very same ones.
 
 
@@ -23,7 +24,8 @@ class RegressionObjective(Objective):
     head_share = 0.03  # a logit may overshoot and still be right, and a number may not
 
     def to_learn(self, labels: NDArray[Any], units: Units) -> Tensor:
-        return torch.from_numpy(np.round((labels - units.centre) / units.spread * _STEPS) / _STEPS).float()[:, None]
+        spreads = ((labels - units.centre) / units.spread).clip(-_FARTHEST, _FARTHEST)
+        return torch.from_numpy(np.round(spreads * _STEPS) / _STEPS).float()[:, None]
 
     def criterion(self, settings: Settings, weight: Tensor | None) -> nn.Module:
         return nn.SmoothL1Loss(beta=_SQUARED_WITHIN)
@@ -32,10 +34,10 @@ class RegressionObjective(Objective):
         return nn.functional.smooth_l1_loss(outputs, targets, reduction="none", beta=_SQUARED_WITHIN)[:, 0]
 
     def as_numbers(self, targets: Tensor, width: int) -> Tensor:
-        return targets
+        return targets.clamp(-_FARTHEST_IF_SQUARED, _FARTHEST_IF_SQUARED)
 
     def hits(self, outputs: Tensor, targets: Tensor) -> Tensor:
-        return 1 - (outputs - targets)[:, 0].square()
+        return 1 - (outputs - targets)[:, 0].square().clamp(max=_FARTHEST_IF_SQUARED**2)
 
     def probabilities(self, outputs: Tensor) -> Tensor:
         return outputs

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from sabal.config.measures import MEASURES
+from sabal.errors import some
 from sabal.problems.problem import Outputs
 from sabal.report import figures, table
 from sabal.report.drawing import Drawing
@@ -83,7 +84,7 @@ class LabelView(View):
         if not finish.calibration or confidence is None:
             return ""
         return (
-            f"Each label has its own calibration and threshold, from {counted(finish.held_out, 'held-out image')}. On "
+            f"Its labels' calibrations and thresholds come from {counted(finish.held_out, 'held-out image')}. On "
             f"the test images its confidence in a whole answer was {percent(float(confidence.mean()), 1)} on average, "
             f"and {percent(self.run.test.named('exact_match'), 1)} of them were right."
         )
@@ -98,6 +99,11 @@ class LabelView(View):
             f"On {images}, each label's probability was calibrated by Platt scaling{sources.cite('platt1999')}, and "
             f"its threshold was set to half of its best F1 score{sources.cite('lipton2014')}."
         )
+        if uncut := self.run.evaluation.finish.uncut:
+            yield (
+                f"Labels that were too rare or too hard for that ({some(uncut, 20)}) kept a threshold of 0.5, and any "
+                "that none of those images had was not calibrated."
+            )
         yield from self._threshold_in_words()
 
     def intervals_in_words(self, units: str, sources: Bibliography) -> str:
