@@ -1,10 +1,12 @@
 """Each command and each stage on the sample, CIFAR-10 and the coffee leaves, and on ten times as many images.
 
-    python benchmarks/commands.py LEAVES
+    python benchmarks/commands.py LEAVES [--largest]
 
-LEAVES holds leaf/ and dataset.csv. Without it, only what does not depend on the data is timed.
+LEAVES holds leaf/ and dataset.csv. --largest adds ten times CIFAR-10 and the leaves, and 1,000 finished runs, which
+take an hour to make.
 """
 
+import argparse
 import csv
 import json
 import shutil
@@ -55,8 +57,9 @@ def leaves_by_class(leaves: Path, folder: Path, times: int) -> Path:
     with (leaves / "dataset.csv").open() as table:
         for row in csv.DictReader(table):
             (home := folder / row["predominant_stress"]).mkdir(parents=True, exist_ok=True)
-            for number in range(times):
-                variant(Image.open(leaves / f"leaf/{row['id']}.jpg"), number).save(home / f"{row['id']}-{number}.jpg")
+            shutil.copy(original := leaves / f"leaf/{row['id']}.jpg", home)
+            for number in range(1, times):
+                variant(Image.open(original), number).save(home / f"{row['id']}-{number}.jpg")
     return folder
 
 
@@ -66,11 +69,13 @@ def whole_study(study: Path, source: str | Path, picture: Path) -> None:
     seconds |= {stage: spent for stage, spent in measure(study)[0].items() if stage != "predict"}
     commands = {"run again": ["run"], "clean": ["clean"], "predict": ["predict", "e", picture]}
     seconds |= {name: timed(SABAL, *words, cwd=study) for name, words in commands.items()}
+    seconds["status"] = timed(SABAL, "status", cwd=study)
+    seconds["evaluate"] = timed(SABAL, "evaluate", "e", source, cwd=study)
     seconds["export"] = timed(SABAL, "export", "e", "e.onnx", cwd=study)
     print(f"{study.name}:", ", ".join(f"{name} {spent:.1f}" for name, spent in seconds.items()), flush=True)
 
 
-def main(scratch: Path, leaves: Path | None) -> None:
+def main(scratch: Path, leaves: Path, largest: bool) -> None:
     Image.new("RGB", (64, 64)).save(picture := scratch / "picture.png")
     whole_study(sample := scratch / "sample", "fashion-sample", picture)
     helping = usual("--help", cwd=sample)
@@ -81,21 +86,21 @@ def main(scratch: Path, leaves: Path | None) -> None:
         configure(sample, {"source": "fashion-sample"}, grid={"lr": rates[:count]})
         timed(SABAL, "run", "--dry-run", cwd=sample)
         planning[count] = usual("run", "--dry-run", cwd=sample)
-    configure(
-        sample, {"source": "fashion-sample", "classes": ["Bag", "Coat"]}, recipe="mlp", epochs=0.1, grid={"lr": rates}
-    )
-    timed(SABAL, "run", cwd=sample)
-    showing = usual("status", cwd=sample)
-    if leaves:
-        whole_study(scratch / "sample × 10", tenfold_arrays(sample), picture)
-        whole_study(scratch / "cifar10", "cifar10", picture)
+    if largest:
+        few = {"source": "fashion-sample", "classes": ["Bag", "Coat"]}
+        configure(many := shutil.copytree(sample, scratch / "many"), few, recipe="mlp", epochs=0.1, grid={"lr": rates})
+        timed(SABAL, "run", cwd=many)
+    showing = usual("status", cwd=many if largest else sample)
+    whole_study(scratch / "sample × 10", tenfold_arrays(sample), picture)
+    whole_study(scratch / "cifar10", "cifar10", picture)
+    if largest:
         whole_study(scratch / "cifar10 × 10", tenfold_arrays(scratch / "cifar10"), picture)
-        for times in (1, 10):
-            whole_study(scratch / f"leaves × {times}", leaves_by_class(leaves, scratch / "photos", times), picture)
-            shutil.rmtree(scratch / "photos")
+    for times in (1, 10) if largest else (1,):
+        whole_study(scratch / f"leaves × {times}", leaves_by_class(leaves, scratch / "photos", times), picture)
+        shutil.rmtree(scratch / "photos")
     verdict(
         (f"--help in under 0.3 s: {helping:.2f} s", helping < 0.3),
-        (f"status of 1,000 runs in under 1 s: {showing:.2f} s", showing < 1),
+        (f"status of {'1,000 runs' if largest else 'one run'} in under 1 s: {showing:.2f} s", showing < 1),
         (f"a config's mistake in under 2 s: {refusing:.2f} s", refusing < 2),
         (
             f"1,000 runs planned in under 15 s: {planning[1000]:.1f} s, and one in {planning[1]:.1f} s",
@@ -105,5 +110,9 @@ def main(scratch: Path, leaves: Path | None) -> None:
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("leaves", type=Path)
+    parser.add_argument("--largest", action="store_true")
+    arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        main(Path(folder), Path(sys.argv[1]).absolute() if len(sys.argv) > 1 else None)
+        main(Path(folder), arguments.leaves.absolute(), arguments.largest)

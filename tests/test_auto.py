@@ -151,7 +151,7 @@ def test_interrupted_anywhere_it_ends_with_the_same_model(here, monkeypatch):
 def test_without_weights_it_trains_from_scratch_says_so_and_later_does_better(here, capsys):
     (here / "mirror").rename(here / "away")
     assert final(run_here(here, config()))["trial"] == "network=fast from scratch"
-    said = "d/best was trained from scratch, since a pretrained network could not be had"
+    said = "d/best was trained from scratch, since a pretrained network could not be fetched"
     assert said in capsys.readouterr().out and said in (here / "results/report.html").read_text("utf-8")
     (here / "away").rename(here / "mirror")
     study = run_here(here)

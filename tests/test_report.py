@@ -159,7 +159,7 @@ select_by: loss
 seeds: [0, 1]
 """
     with opened(browser, run_here(tmp_path, config, succeeds=False)) as page:
-        assert "The first is steady" in text_of(page, ".verdict")
+        assert "The first by validation is steady" in text_of(page, ".verdict")
         warnings = text_of(page, "#results .warning")
         assert "The baseline, wild, has no model" in warnings and "1 seed of lucky did not finish" in warnings
 

@@ -125,7 +125,7 @@ def test_number_that_cannot_be_read_is_named_with_its_row(read, cell, message):
 
 
 def test_point_that_may_part_thousands_is_not_guessed_at(read):
-    with pytest.raises(SabalError, match='row 3 has "1.200" under "area", which may be 1.2 or 1200'):
+    with pytest.raises(SabalError, match=r'row 3 has "1.200" under "area", which may be 1.2 or 1200'):
         read("regression", "area", ["950", "1.200", "12.500"])
 
 

@@ -169,6 +169,6 @@ def _config(name: str, dataset: dict[str, object], found: "FirstLook | None") ->
         *notes,
         *experiments,
         "",
-        "seeds: [0]  # with several, comparisons are about recipes and not only these models",
+        "seeds: [0]  # add more, like [0, 1, 2], to see how much of a difference is luck",
     ]
     return "\n".join(lines) + "\n"

@@ -148,7 +148,7 @@ def predict(
     explain: Annotated[Path | None, typer.Option(help="A folder in which to write each image's heat map.")] = None,
     trust_code: TrustCode = False,
 ) -> None:
-    """Label images. Writes CSV to standard output, and exits with 1 if any file could not be read."""
+    """Label images. Writes CSV to standard output, and exits with 1 if any image got no answer."""
     with _one_message():
         if explain and any(explain.resolve().is_relative_to(path.resolve()) for path in paths):
             raise SabalError(f"{explain} is among the images, where sabal never writes; name another folder")

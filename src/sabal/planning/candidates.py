@@ -36,8 +36,8 @@ def plan_candidates(
             chosen += [each for each in auto.from_scratch(facts, entry.effort) if each not in chosen]
         done = "was trained from scratch" if is_alone else f"went without {some(map(repr, causes))}"
         notes.append(
-            f"{facts.name}/{name} {done}, since a pretrained network could not be had: {next(iter(causes.values()))}. "
-            "Once it can, run again, and it will do better by itself."
+            f"{facts.name}/{name} {done}, since a pretrained network could not be fetched: "
+            f"{next(iter(causes.values()))}. Run again when it can be, and auto will try it."
         )
     if not facts.val_images and len(chosen) > 1:
         chosen = chosen[:1]

@@ -48,7 +48,7 @@ class Regression(Problem):
         return np.array(labels, np.float64)
 
     def units_of(self, targets: Targets) -> Units:
-        """A wild number counts as if it were at the fence. The sums are exact, so every machine gets the same digits."""
+        """A wild number counts as if it were at the fence. The sums are exact, so that all machines agree."""
         targets = targets.clip(*fences(targets))
         centre = math.fsum(targets) / len(targets)
         spread = math.sqrt(math.fsum((targets - centre) ** 2) / len(targets))

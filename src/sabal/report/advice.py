@@ -43,7 +43,7 @@ class Advice:
             "leaves those that count for it. Check every test label, or none."
         )
         advice = (
-            "Look at the others, mend those that are wrong in your folders or table, and run again. "
+            "Look at the training and validation images among these, mend any wrong labels, and run again. "
             f"results/{suspects_file(self.standings.name)} has each one's split. The most doubtful come first:"
         )
         return [Finding("labels", text, advice, self._files(each.row for each in suspects))]
@@ -60,7 +60,7 @@ class Advice:
 
     def _leaks(self) -> Iterator[Finding]:
         audit, data = self.audit, self.audit.data
-        twin = "a duplicate or a group" if data.record.has_groups else "a duplicate"
+        twin = "a duplicate, or an image of its group," if data.record.has_groups else "a duplicate"
         test, val, sentences = audit.leaked["test"], audit.leaked["val"], []
         if test.mean() >= _LEAST_LEAK:
             sentences.append(
@@ -111,7 +111,7 @@ class Advice:
         (largest, most), (smallest, least) = self.audit.extremes
         if most < UNEVEN * least:
             return
-        text = f"The classes are unbalanced: “{largest}” has {counted(most, 'image')} and “{smallest}” {least:,}."
+        text = f"The dataset is unbalanced: “{largest}” has {counted(most, 'image')} and “{smallest}” {least:,}."
         if least <= _LIKELY_SLIP:
             data = self.audit.data
             rows = data.problem.examples(data.labels)[data.classes.index(smallest)].tolist()

@@ -51,7 +51,7 @@ def _diverged(standings: Standings, experiment: Experiment) -> Finding | None:
         ):
             text = f"{experiment.name} diverged: with seed {run.seed} its loss rose to {max(losses):.3g}."
             if experiment.is_auto:
-                return Finding(DIVERGED, text, "Leave out the networks that are trained:", "effort: low")
+                return Finding(DIVERGED, text, "Keep to its frozen network, which cannot diverge:", "effort: low")
             rate = min(settings.lr / 10, _USUAL_RATES.get(settings.optimizer, math.inf))
             return Finding(DIVERGED, text, "Give it a smaller learning rate:", f"lr: {as_typed(rate)}")
     return None
@@ -93,7 +93,7 @@ def _overfits(standings: Standings, experiment: Experiment) -> Finding | None:
         return None
     text = f"{experiment.name} overfits: {evidence}."
     if experiment.is_auto:
-        return Finding(OVERFITS, text, "More images help most. If a turn keeps an image's label, try:", "rotate: 20")
+        return Finding(OVERFITS, text, "More images help most. If a rotated image keeps its label, try:", "rotate: 20")
     return Finding(OVERFITS, text, "More images, or augmentation, help most. To stop at its best:", "patience: 3")
 
 
@@ -145,7 +145,9 @@ def _far_from_test(standings: Standings, experiment: Experiment) -> Finding | No
     advice = "The two sets differ in their images or labels, so look at both."
     if experiment.is_auto or validation.folds:
         line = f"split: {{seed: {standings.listed.split_seed + 1}}}"
-        return Finding(FAR_FROM_TEST, text, f"{advice} Unless they were given, the dataset can deal others:", line)
+        return Finding(
+            FAR_FROM_TEST, text, f"{advice} Unless they came with the data, draw others in the dataset:", line
+        )
     return Finding(FAR_FROM_TEST, text, f"{advice} To validate on all but the test images:", "folds: 5")
 
 
@@ -174,7 +176,7 @@ def _few_test_images(standings: Standings) -> Iterator[Finding]:
         advice = "Add test images. Meanwhile folds, in any experiment but auto, judge a model on all the others:"
         yield Finding(FEW_TEST_IMAGES, text, advice, "folds: 5")
     else:
-        advice = "Add images, or before you rely on any score, give the dataset a larger share:"
+        advice = "Add images, or before you rely on any score, hold out more with this line in the dataset:"
         yield Finding(FEW_TEST_IMAGES, text, advice, "split: {test: 0.3}")
 
 

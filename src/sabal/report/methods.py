@@ -6,7 +6,6 @@ from typing import NamedTuple
 from sabal.config.measures import MEASURES, describe
 from sabal.data.images.showing import channels_in_words
 from sabal.data.sources.items import counted_out
-from sabal.errors import some
 from sabal.report.audit import Audit
 from sabal.report.network_in_words import library_of, network_in_words
 from sabal.report.references import Bibliography
@@ -44,8 +43,7 @@ class _Writer:
         if built_in:
             paper = self.sources.cite(_OF_DATASETS.get(built_in.partition("-")[0]))
             yield f"The images came from {about.credit}{paper}."
-        noun = counted(len(about.classes), self._standings.task.noun)
-        yield f"The dataset had {counted(sum(about.images), 'image')} and {noun} ({some(about.classes, 20)})."
+        yield f"The dataset had {counted(sum(about.images), 'image')} {self._view.labels_in_words()}."
         for cause, count in about.left_out.items():
             sentence = counted_out(cause, count)
             yield (
@@ -74,7 +72,7 @@ class _Writer:
                 f"{self._view.splitting}, with {together} kept together."
             )
         if leaked := int(self._audit.leaked["test"].sum()):
-            twin = "a duplicate or a group" if about.has_groups else "a duplicate"
+            twin = "a duplicate, or an image of their group," if about.has_groups else "a duplicate"
             yield f"Of the test images, {leaked:,} had {twin} outside the test set."
 
     def model(self) -> Iterator[str]:

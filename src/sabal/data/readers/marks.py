@@ -54,7 +54,7 @@ class MarkReader(Reader):
         if not classes:
             raise SabalError("none of its images has a label, so there is nothing to learn")
         if barred := [name for name in classes if BAR in name]:
-            raise SabalError(f"a bar parts the labels of a prediction, so none may have one; rename {some(barred)}")
+            raise SabalError(f"a prediction joins its labels with {BAR}, so none may have one; rename {some(barred)}")
         note = f"Labels that no image has were left out: {some(sorted(counts.keys() - set(classes)))}."
         if len(counts) > len(classes) and note not in findings.notes:
             findings.notes.append(note)

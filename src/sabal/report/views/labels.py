@@ -97,7 +97,8 @@ class LabelView(View):
             return
         yield (
             f"On {images}, each label's probability was calibrated by Platt scaling{sources.cite('platt1999')}, and "
-            f"its threshold was set to half of its best F1 score{sources.cite('lipton2014')}."
+            f"its threshold was set to half of its best F1 score"
+            f", which maximises F1 for calibrated probabilities{sources.cite('lipton2014')}."
         )
         if uncut := self.run.evaluation.finish.uncut:
             yield (

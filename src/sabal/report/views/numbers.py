@@ -39,6 +39,10 @@ class NumberView(View):
         true, predicted = np.full(len(columns), self.data.labels[row]), self.problem.answers(np.stack(columns))[0]
         return [Bar(self.data.classes[0], True, cells(true)), Bar("predicted", False, cells(predicted))]
 
+    def labels_in_words(self) -> str:
+        low, high = self.problem.in_words(np.array([self.data.labels.min(), self.data.labels.max()]))
+        return f"with a number ({self.data.classes[0]}) from {low} to {high}"
+
     def own_plots(self) -> Iterator[Plot]:
         yield from ()
 

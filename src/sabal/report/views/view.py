@@ -9,6 +9,7 @@ import numpy as np
 
 from sabal.config.measures import SHARE, Measure
 from sabal.data.packed import TEST, Dataset
+from sabal.errors import some
 from sabal.problems.problem import Outputs
 from sabal.report import figures, table
 from sabal.report.drawing import Drawing
@@ -80,6 +81,9 @@ class View(ABC):
     @abstractmethod
     def trust(self) -> str:
         """Whether what it says of its own certainty held on the test images."""
+
+    def labels_in_words(self) -> str:
+        return f"and {counted(len(self.data.classes), self.problem.task.noun)} ({some(self.data.classes, 20)})"
 
     def never_predicted(self) -> list[int]:
         """The classes that test images have, and that it gives to none."""
