@@ -42,11 +42,17 @@ class NumberReader(Reader):
         marks = {mark for cell in cells if len(cell.numbers) == 1 for mark in cell.numbers}
         if not marks and any(re.fullmatch(r"\d{3}", cell.text) for cell in cells):
             marks = set(_OTHER)  # beside 950, 1.200 may well be twelve hundred
+        thousands = {
+            other
+            for cell in cells
+            for mark, other in _OTHER.items()
+            if [*cell.numbers] == [mark] and other in cell.text
+        }
         in_percent = [cell for cell in cells if cell.text.endswith("%")]
         numbers = {}
         for cell in cells:
             place = f'{table.name}: row {cell.row} has "{cell.text}" under "{name}"'
-            numbers[cell.row] = _number(cell, marks, place)
+            numbers[cell.row] = _number(cell, marks, thousands, place)
             if in_percent and not cell.text.endswith("%") and 0 < abs(numbers[cell.row]) <= 1:
                 raise SabalError(f'{place}, and row {in_percent[0].row} "{in_percent[0].text}"; write both in one way')
         low, high = fences(np.array([*numbers.values()]))
@@ -84,8 +90,8 @@ def _readings(text: str) -> dict[str, float]:
     }
 
 
-def _number(cell: _Cell, marks: set[str], place: str) -> float:
-    """`marks` are the decimal marks that the column's other cells show. They decide what 1,234 is."""
+def _number(cell: _Cell, marks: set[str], thousands: set[str], place: str) -> float:
+    """The decimal `marks` and the separators of `thousands` that the other cells show decide what 1,234 is."""
     if not cell.numbers or not all(abs(number) <= LARGEST for number in cell.numbers.values()):
         raise SabalError(f"{place}; expected a finite number, without a unit. Mend it, or empty the cell")
     if len(set(cell.numbers.values())) == 1:
@@ -93,6 +99,8 @@ def _number(cell: _Cell, marks: set[str], place: str) -> float:
     own = "," if "," in cell.text else "."
     if marks == {own} or (not marks and own == "."):
         return cell.numbers[own]
+    if own in thousands - marks:
+        return cell.numbers[_OTHER[own]]
     raise SabalError(
         f"{place}, which may be {cell.numbers[own]:g} or {cell.numbers[_OTHER[own]]:g}. Write it without a "
         "separator of thousands, or with one more decimal"
