@@ -183,11 +183,8 @@ def test_what_is_tried_follows_the_size_and_shape_of_the_data():
         return [each.name for each in auto.candidates(facts(*shape), "medium")]
 
     assert auto.candidates(facts(1685, 224, 448), "low")[0].settings["size"] == [112, 224]
-    assert (
-        names(1685, 224, 448)
-        == names(16_850, 224, 448)
-        == ["frozen DINOv2-S", "top blocks of DINOv2-S", "fine-tuned ResNet-18"]
-    )
+    assert names(1685, 224, 448) == ["frozen DINOv2-S", "top blocks of DINOv2-S", "fine-tuned ResNet-18"]
+    assert names(16_850, 224, 448) == ["frozen DINOv2-S", "top blocks of DINOv2-S"]
     assert names(60_000, 32, 32) == ["frozen DINOv2-S", "fast from scratch", "strong of width 32 from scratch"]
     assert names(2000, 64, 64, 13)[:2] == ["frozen DINOv2-S", "fast from scratch"]
 

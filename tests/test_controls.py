@@ -180,4 +180,4 @@ def test_folds_and_a_single_split_are_ranked_on_the_same_images(tmp_path, capsys
     answers = {at: each for f in map(np.load, folders) for at, each in zip(f["val_rows"], f["val"], strict=True)}
     labels, splits = (np.load(tmp_path / rows[0]["data_dir"] / f"{name}.npy") for name in ("labels", "splits"))
     expected = -np.mean([np.log(answers[at][labels[at]]) for at in np.flatnonzero(splits == 1)])
-    assert f"{expected:.4f}" in next(line for line in capsys.readouterr().out.splitlines() if "folded" in line)
+    assert f" {expected:#.4g} " in next(line for line in capsys.readouterr().out.splitlines() if "folded" in line)

@@ -13,7 +13,6 @@ from hypothesis import strategies as st
 from sources import column, encoded, image_of, named, packed, pixels_for, write
 
 from sabal.data.sources import archives
-from sabal.data.sources import labelling as own
 from sabal.data.sources.download import download_archive
 from sabal.data.splits import split, units_of
 from sabal.errors import SabalError
@@ -260,6 +259,6 @@ def test_limits_are_refused_before_any_decoding(root, tmp_path, monkeypatch):
     monkeypatch.setattr(shutil, "disk_usage", lambda _: usage)
     with pytest.raises(SabalError, match=r"packing 30 images at 4096×4096.*needs 1.51 GB.*has 1.00 GB free"):
         packed(root, size=[4096, 4096])
-    monkeypatch.setattr(own, "MOST_CLASSES", 2)
+    monkeypatch.setattr("sabal.data.readers.reader.MOST_CLASSES", 2)
     with pytest.raises(SabalError, match="3 classes, and sabal's limit is 2"):
         packed(root)

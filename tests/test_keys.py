@@ -55,7 +55,7 @@ def test_run_is_keyed_by_the_code_that_computes_its_weights_and_no_other():
     assert not [name for name in fast if name.startswith(unused)] and "training/monitor.py" not in fast
     assert files_of("lenet") - fast == {"models/networks/tutorial.py", "models/networks/dense.py"}
     assert files_of("strong") - fast == {"models/networks/strong.py"}
-    assert files_of("fast", has_folds=True) - fast == {"data/folds.py"}
+    assert files_of("fast", has_folds=True) - fast == {"data/folds.py", "problems/strata.py"}
     assert {"training/probe.py", "models/networks/library.py"} <= files_of("probe") - fast
     assert Code().pins(with_overrides("fast", {})).keys() == {"torch"}
 

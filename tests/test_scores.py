@@ -197,7 +197,9 @@ def test_planted_wrong_labels_head_the_suspects():
     truth = random.integers(5, size=1000)
     probabilities = softmax(random.normal(size=(1000, 5)) + 4 * np.eye(5)[truth])
     labels = np.where(np.arange(1000) < 50, (truth + 1) % 5, truth)
-    found = PROBLEM.opinions(labels, probabilities).suspects()
+    found = PROBLEM.suspects([(labels, probabilities)]).positions
     assert (
-        len(found) >= 30 and np.mean(found < 50) > 0.95 and len(PROBLEM.opinions(truth, probabilities).suspects()) < 3
+        len(found) >= 30
+        and np.mean(found < 50) > 0.95
+        and len(PROBLEM.suspects([(truth, probabilities)]).positions) < 3
     )

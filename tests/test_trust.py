@@ -197,7 +197,7 @@ def test_evaluate_names_missing_and_new_classes_and_images_that_were_trained_on(
     warned = command("evaluate", "plain", "photos", "--labels", "labels.csv")[1]
     assert (
         f"validated on {trained:,} of these" in warned
-        and f"accuracy is {evaluation('plain')['test']['accuracy']:.2%}" in warned
+        and f"Without them, it has accuracy {evaluation('plain')['test']['accuracy']:.2%}" in warned
     )
     assert json.loads(command("evaluate", "plain", "fashion-sample", "--json")[0])["images"] == 600
 
@@ -228,7 +228,7 @@ def test_after_folds_their_held_out_images_serve_and_without_any_the_model_says_
     assert evaluation("folded")["finish"]["held_out"] == 52 - 2 * (evaluation("folded")["test"]["images"] > 8)
     assert next(sabal.load("folded").predict("photos/a")).unfamiliar is False
     said, warned = command("predict", "whole", "photos/a/0.png")
-    assert said.endswith(",\n") and "confidence is not calibrated" in warned
+    assert said.endswith(",\n") and "it has no calibration" in warned
 
 
 def test_pictures_and_arrays_get_the_answers_of_their_files(original):
