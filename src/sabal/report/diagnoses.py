@@ -79,12 +79,13 @@ def _overfits(standings: Standings, experiment: Experiment) -> Finding | None:
     if run.record.best_epoch or settings.optimizer == "ridge":  # which have been held back as far as helps
         return None
     split, scores = ("validation", run.evaluation.val) if run.evaluation.val else ("test", run.test)
-    ends = scores.interval(task.like_running)
+    ends, of_fair = scores.interval(task.like_running), scores.interval(task.fair)
+    is_poor = of_fair is not None and of_fair[1] < (1 + max(0, standings.chance(task.fair))) / 2
     curve = [(each.val_loss, each.val_accuracy or 0) for each in run.record.epochs if each.val_loss is not None]
     best = min(range(len(curve)), key=curve.__getitem__, default=0)
     if curve and curve[-1][0] > _RISEN_LOSS * curve[best][0] > 0 and curve[-1][1] < curve[best][1] - _LOST:
         evidence = f"on the validation images its loss was lowest in epoch {best + 1}, and then rose"
-    elif ends and last.train_accuracy - ends[1] > max(_MEMORISED, ends[1] - standings.guessing[task.like_running]):
+    elif is_poor and ends and last.train_accuracy > ends[1] + _MEMORISED:  # a good network may well know them by heart
         evidence = (
             f"its {task.running} is {percent(last.train_accuracy, 0)} on the training images and "
             f"{percent(scores.named(task.like_running), 0)} on the {split} images"

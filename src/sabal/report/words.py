@@ -73,7 +73,7 @@ def choice_of(experiment: Experiment) -> str:
         return describe(run.values)
     members = sorted((each for each in run.record.members if each.share), key=lambda each: -each.share)
     if len(members) > 1:
-        return "the average of " + " and ".join(f"{each.name} ({each.share:.0%})" for each in members)
+        return "the average of " + listed([f"{each.name} ({each.share:.0%})" for each in members])
     return members[0].name if members else "".join(run.values.values())
 
 
