@@ -70,7 +70,7 @@ def whole_study(study: Path, source: str | Path, picture: Path) -> None:
     commands = {"run again": ["run"], "clean": ["clean"], "predict": ["predict", "e", picture]}
     seconds |= {name: timed(SABAL, *words, cwd=study) for name, words in commands.items()}
     seconds["status"] = timed(SABAL, "status", cwd=study)
-    seconds["evaluate"] = timed(SABAL, "evaluate", "e", source, cwd=study)
+    seconds["sabal evaluate"] = timed(SABAL, "evaluate", "e", source, cwd=study)
     seconds["export"] = timed(SABAL, "export", "e", "e.onnx", cwd=study)
     print(f"{study.name}:", ", ".join(f"{name} {spent:.1f}" for name, spent in seconds.items()), flush=True)
 

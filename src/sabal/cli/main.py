@@ -208,7 +208,7 @@ def export(
             from sabal.models.export import export_onnx
             from sabal.models.file import load_model
 
-        export_onnx(load_model(source, trust_code), file)
+            export_onnx(load_model(source, trust_code), file)  # which imports far more
 
 
 def _table(files: list[Path] | None, **options: object) -> "Labels | None":

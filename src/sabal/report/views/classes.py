@@ -100,9 +100,6 @@ class ClassView(View):
         else:
             yield from self._curves("as a mean of each class against the rest")
 
-    def never_predicted(self) -> list[int]:
-        return self._lacking_answers()
-
     def trust(self) -> str:
         finish, bins = self.run.evaluation.finish, self.run.evaluation.calibration
         if not (finish.calibration and bins):
@@ -117,6 +114,3 @@ class ClassView(View):
         if self.run.evaluation.finish.calibration:
             yield f"Its probabilities were calibrated by temperature scaling{sources.cite('guo2017')} on {images}."
         yield from self._threshold_in_words()
-
-    def intervals_in_words(self, units: str, sources: Bibliography) -> str:
-        return f"Intervals are Wilson's{sources.cite('wilson1927')}, for a sample size from a jackknife over {units}."

@@ -76,9 +76,6 @@ class LabelView(View):
         )
         yield from self._curves("as a mean over the labels")
 
-    def never_predicted(self) -> list[int]:
-        return self._lacking_answers()
-
     def trust(self) -> str:
         finish, confidence = self.run.evaluation.finish, self.problem.answers(self.outputs).confidence
         if not finish.calibration or confidence is None:
@@ -106,9 +103,6 @@ class LabelView(View):
                 "that none of those images had was not calibrated."
             )
         yield from self._threshold_in_words()
-
-    def intervals_in_words(self, units: str, sources: Bibliography) -> str:
-        return f"Intervals are Wilson's{sources.cite('wilson1927')}, for a sample size from a jackknife over {units}."
 
     @cached_property
     def _shown(self) -> list[int]:

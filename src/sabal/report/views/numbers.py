@@ -43,9 +43,6 @@ class NumberView(View):
         low, high = self.problem.in_words(np.array([self.data.labels.min(), self.data.labels.max()]))
         return f"with a number ({self.data.classes[0]}) from {low} to {high}"
 
-    def own_plots(self) -> Iterator[Plot]:
-        yield from ()
-
     def error_plots(self) -> list[Plot]:
         both, name = (self.labels, self.problem.answers(self.outputs).predicted), self.data.classes[0]
         dashes = "" if self.margin is None else " Nine in ten should lie between the dashed lines."

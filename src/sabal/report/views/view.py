@@ -68,15 +68,16 @@ class View(ABC):
     def bars(self, row: int, columns: list[Outputs]) -> list[Bar]:
         """The last of the `columns` is the trained model's output."""
 
-    @abstractmethod
-    def own_plots(self) -> Iterator[Plot]: ...
+    def own_plots(self) -> Iterator[Plot]:
+        """Those that follow the learning curves."""
+        return iter(())
 
     @abstractmethod
     def finish_in_words(self, images: str, sources: Bibliography) -> Iterator[str]:
         """For the methods: what was fitted on those held-out `images`."""
 
-    @abstractmethod
-    def intervals_in_words(self, units: str, sources: Bibliography) -> str: ...
+    def intervals_in_words(self, units: str, sources: Bibliography) -> str:
+        return f"Intervals are Wilson's{sources.cite('wilson1927')}, for a sample size from a jackknife over {units}."
 
     @abstractmethod
     def trust(self) -> str:
@@ -87,7 +88,8 @@ class View(ABC):
 
     def never_predicted(self) -> list[int]:
         """The classes that test images have, and that it gives to none."""
-        return []
+        answered, sizes = self.problem.counts(self.problem.answers(self.outputs).predicted), self.run.test.class_sizes
+        return [label for label, size in enumerate(sizes) if size and not answered[label]]
 
     def mistakes(self) -> list[Example]:
         return [
@@ -149,10 +151,6 @@ class View(ABC):
         if len(shown) < len(recalls):
             caption += f" These {len(shown)} have the lowest recall; the run's evaluation.json has all."
         return Table(f"{self.experiment.path} by {noun}", caption, columns, rows, style="by-class")
-
-    def _lacking_answers(self) -> list[int]:
-        answered, sizes = self.problem.counts(self.problem.answers(self.outputs).predicted), self.run.test.class_sizes
-        return [label for label, size in enumerate(sizes) if size and not answered[label]]
 
     def _threshold_in_words(self) -> Iterator[str]:
         if threshold := self.run.evaluation.finish.threshold:
