@@ -19,7 +19,9 @@ def main(folder: Path) -> None:
     timed(*SNAKEMAKE, cwd=folder)
     pairs = [(timed("make", "run", arguments), timed(*SNAKEMAKE, cwd=folder)) for _ in range(7)]
     rerun, trivial = (median(times) for times in zip(*pairs, strict=True))
+    page = (folder / "study/results/report.html").read_text("utf-8")
     verdict(
+        ("no experiment of it has a diagnosis", 'class="tag flag"' not in page),
         (f"make run in under 60 s: {first:.1f} s", first < 60),
         (f"a rerun in at most twice a trivial workflow's {trivial:.2f} s: {rerun:.2f} s", rerun <= 2 * trivial),
     )

@@ -82,7 +82,7 @@ def test_raising_the_effort_reuses_runs_and_no_candidate_sees_a_test_image(here,
 
 def test_average_is_one_file_that_predicts_and_exports_as_it_was_scored(here, monkeypatch):
     monkeypatch.setattr(
-        "sabal.stages.finish.best_blend", lambda *given: best_blend(*given)._replace(shares=[0.25, 0.75, 0])
+        "sabal.stages.finish.best_blend", lambda *given: best_blend(*given)._replace(shares=[0.125, 0.375, 0.5])
     )
     row = final(run_here(here, config()))
     shutil.copy(here / "results/models/d/best/model.safetensors", here / "kept.safetensors")
@@ -91,7 +91,7 @@ def test_average_is_one_file_that_predicts_and_exports_as_it_was_scored(here, mo
         shutil.rmtree(folder)
     model, files = sabal.load("kept.safetensors"), [f"photos/{each['file']}" for each in tested]
     confidences = [float(each["confidence"]) for each in tested]
-    assert model.classifier.shares == [0.75, 0.25]
+    assert model.classifier.shares == [0.375, 0.125, 0.5]  # DINOv2 leads, for its features
     assert [each.confidence for each in model.predict(files)] == pytest.approx(confidences, abs=1e-5)
     command("export", "kept.safetensors", "kept.onnx")
     images = np.stack([model.prepare(file) for file in files])

@@ -72,7 +72,10 @@ def _adopt(source: RunFolder, run: RunFolder) -> None:
 
 
 def _blended(work: FinishRun, data: Dataset) -> tuple[Model, RunRecord]:
-    """The record is that of the member with the greatest share, with the time of all that was tried."""
+    """The record is that of the leading member, with the time of all that was tried.
+
+    That member's features tell unfamiliar images, which one with a head of sabal's does best, so such a one leads.
+    """
     objective, rows, measure = objective_for(data.record.task), data.rows(VAL), work.finishing.select_by
     targets = data.labels[rows]
 
@@ -86,7 +89,8 @@ def _blended(work: FinishRun, data: Dataset) -> tuple[Model, RunRecord]:
     stored = [np.load(RunFolder(source.evaluated_in).probabilities)["val"] for source in work.sources]
     shares = best_blend(list(map(torch.from_numpy, stored)), merit).shares
     records = [read_record(RunRecord, RunFolder(source.trained_in).record) for source in work.sources]
-    chosen = sorted((number for number, share in enumerate(shares) if share), key=lambda number: -shares[number])
+    chosen = [number for number, share in enumerate(shares) if share]
+    chosen.sort(key=lambda number: (records[number].identity.settings.head == "own", -shares[number]))
     files = [RunFolder(work.sources[number].trained_in).trained for number in chosen]
     model = Model([load_model(file, trust_code=True).members[0] for file in files], [shares[at] for at in chosen])
     members = [
