@@ -37,7 +37,6 @@ def export_onnx(model: Model, file: Path) -> None:
     about |= {"ranges": spec.pixel_format.scales, "channels": chosen and chosen.channels}
     cut = model.finish.threshold
     about["threshold"] = cut and {"class": cut.aim.label, "probability": cut.cut}
-    margin = model.finish.margin
-    about |= {"task": spec.task, "cuts": model.finish.cuts or None, "margin": margin and margin * spec.units.spread}
+    about |= {"task": spec.task, "cuts": model.finish.cuts or None, "margin": model.problem.margin}
     program.model.metadata_props.update({name: json.dumps(value) for name, value in about.items()})
     write_bytes(file, program.model_proto.SerializeToString())

@@ -108,6 +108,11 @@ class Problem(ABC):
         return [Stated(answer, sure, dict(zip(self.classes, shares, strict=True))) for answer, sure, shares in rows]
 
     @property
+    def margin(self) -> float | None:
+        """Half the width of an answer's interval, if it has one, in the user's units."""
+        return None if self.finish.margin is None else self.finish.margin * self.units.spread
+
+    @property
     def probability_columns(self) -> list[str]:
         return self.classes
 

@@ -74,11 +74,6 @@ class Regression(Problem):
         )
         return replace(finish, notes=[*finish.notes, note])
 
-    @property
-    def margin(self) -> float | None:
-        """In the user's units."""
-        return None if self.finish.margin is None else self.finish.margin * self.units.spread
-
     def answers(self, outputs: Outputs) -> Answers:
         return Answers(self._numbers(outputs), None)
 

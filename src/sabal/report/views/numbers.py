@@ -23,11 +23,6 @@ class NumberView(View):
     )
     of_mistakes = "✓ is the label. The heat map is brightest where covering the image most shrinks the error."
 
-    @property
-    def margin(self) -> float | None:
-        margin = self.run.evaluation.finish.margin
-        return None if margin is None else margin * self.data.record.units.spread
-
     def bars(self, row: int, columns: list[Outputs]) -> list[Bar]:
         """Each reaches as far as its number does, within the range of the labels."""
         low, reach = self.data.labels.min(), np.ptp(self.data.labels)
@@ -45,7 +40,7 @@ class NumberView(View):
 
     def error_plots(self) -> list[Plot]:
         both, name = (self.labels, self.problem.answers(self.outputs).predicted), self.data.classes[0]
-        dashes = "" if self.margin is None else " Nine in ten should lie between the dashed lines."
+        dashes = "" if self.problem.margin is None else " Nine in ten should lie between the dashed lines."
         return [
             Plot(
                 "predicted against true",
@@ -54,7 +49,7 @@ class NumberView(View):
             ),
             Plot(
                 "residuals",
-                figures.residuals(*both, name, self.margin),
+                figures.residuals(*both, name, self.problem.margin),
                 f"The residuals of {self.subject}.{dashes} A slope or a fan shows where it is biased or less sure.",
             ),
         ]
@@ -62,10 +57,10 @@ class NumberView(View):
     def trust(self) -> str:
         test = self.run.test
         assert isinstance(test, NumberScores)
-        if self.margin is None:
+        if (margin := self.problem.margin) is None:
             return ""
         return (
-            f"Each prediction has a 90% interval of {MEASURES['mae'].text(self.margin, 1)} either way, from the errors "
+            f"Each prediction has a 90% interval of {MEASURES['mae'].text(margin, 1)} either way, from the errors "
             f"on {counted(self.run.evaluation.finish.held_out, 'held-out image')}. It held the true number for "
             f"{percent(test.covered, 1)} of the test images."
         )
@@ -74,7 +69,7 @@ class NumberView(View):
         yield "For training, the numbers were standardised by the mean and standard deviation of the training images."
         if self.run.evaluation.finish.calibration:
             yield f"Its output was corrected by a slope and an offset, fitted on {images}."
-        if self.margin is not None:
+        if self.problem.margin is not None:
             yield f"Predictions got 90% conformal intervals{sources.cite('lei2018')} from the errors on {images}."
 
     def intervals_in_words(self, units: str, sources: Bibliography) -> str:
