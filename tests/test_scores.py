@@ -110,6 +110,15 @@ def test_curves_and_areas_agree_with_counting():
     assert found["roc"] == pytest.approx([np.mean(positive > at) for at in thresholds], abs=1e-4)
 
 
+@pytest.mark.parametrize("levels", [1, 2, 5, 1000])
+def test_areas_of_tied_probabilities_are_scikit_learns(levels):
+    labels, probabilities = answers(levels)
+    tied, marks = (probabilities * levels).round() / levels, np.eye(probabilities.shape[1])[labels]
+    found = PROBLEM.ranking(labels, tied)
+    assert found.auc == pytest.approx(metrics.roc_auc_score(marks, tied, average=None))
+    assert found.average_precision == pytest.approx(metrics.average_precision_score(marks, tied, average=None))
+
+
 def test_calibration_is_scikit_learns():
     labels, probabilities = answers(2)
     found, right = asdict(PROBLEM.calibration(labels, probabilities)), probabilities.argmax(1) == labels

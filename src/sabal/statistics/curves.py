@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sabal.records.evaluations import Calibration, Ranking
+from sabal.statistics.cuts import Cuts
 from sabal.statistics.jackknife import Floats
 from sabal.statistics.scores import for_json
 
@@ -22,18 +23,16 @@ def ranking(
 
     The areas are by class. The curves are those of the `positive` class, or else the classes' mean.
     """
-    from sklearn.metrics import auc, precision_recall_curve, roc_curve  # a second that the report need not spend
-
     areas, curves = [], {}
     for label, (is_of_class, probabilities) in enumerate(truths):
         if is_of_class.all() or not is_of_class.any():
             areas.append((np.nan, np.nan))
             continue
-        false_alarms, hits, _ = roc_curve(is_of_class, probabilities)
-        precision, recall, _ = precision_recall_curve(is_of_class, probabilities)
-        areas.append((auc(false_alarms, hits), -np.diff(recall) @ precision[:-1]))
-        first_to_reach = np.searchsorted(-recall[:-1], -RECALLS, side="right") - 1
-        curves[label] = np.interp(FALSE_ALARMS, false_alarms, hits), precision[first_to_reach]
+        cuts = Cuts(is_of_class, probabilities)
+        hits, false_alarms = (np.append(0, count / count[-1]) for count in (cuts.found, cuts.given - cuts.found))
+        areas.append((float(np.trapezoid(hits, false_alarms)), cuts.average_precision))
+        first_to_reach = np.searchsorted(hits[1:], RECALLS)
+        curves[label] = np.interp(FALSE_ALARMS, false_alarms, hits), cuts.precision[first_to_reach]
     if not curves:
         return None
     roc, precisions = np.mean(list(curves.values()) if positive is None else [curves[positive]], 0).round(4)

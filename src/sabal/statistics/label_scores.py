@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sabal.records.evaluations import LabelIntervals, LabelScores
+from sabal.statistics.cuts import Cuts
 from sabal.statistics.jackknife import Blocks, Estimate, Floats, Integers, mean_over_classes, ratio
 from sabal.statistics.scores import for_json
 
@@ -76,13 +77,11 @@ def belief_in(marks: Marks, probabilities: Probabilities) -> Probabilities:
 
 def _with_influence(is_present: NDArray[np.bool_], probabilities: Probabilities) -> tuple[float, Floats]:
     """The average precision, and its derivative by each image's weight, which is a jackknife in one sort."""
-    levels = np.unique(-probabilities, return_inverse=True)[1]
-    present, above = np.bincount(levels, is_present), np.cumsum(np.bincount(levels))
-    precision, total = np.cumsum(present) / above, is_present.sum()
-    value = present @ precision / total
+    cuts = Cuts(is_present, probabilities)
+    value, gains = cuts.average_precision, cuts.newly_found / cuts.given
 
     def from_here_down(terms: Floats) -> Floats:
-        return np.cumsum(terms[::-1])[::-1][levels]
+        return np.cumsum(terms[::-1])[::-1][cuts.of_image]
 
-    on_others = is_present * from_here_down(present / above) - from_here_down(present * precision / above)
-    return float(value), (is_present * (precision[levels] - value) + on_others) / total
+    on_others = is_present * from_here_down(gains) - from_here_down(gains * cuts.precision)
+    return value, (is_present * (cuts.precision[cuts.of_image] - value) + on_others) / is_present.sum()
