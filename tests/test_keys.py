@@ -68,6 +68,6 @@ def test_sabal_imports_itself_only_in_the_form_that_keys_follow():
 
 
 def test_only_problems_turn_outputs_into_answers():
-    of_other_things = {"alignment.py", "look_alikes.py"}  # than a network's outputs
+    of_other_things = {"alignment.py"}  # than a network's outputs
     using = [name.split("/") for name, source in Code().files.items() if b".argmax(" in source]
     assert {parts[2] for parts in using if parts[-1] not in of_other_things} == {"problems"}

@@ -21,6 +21,7 @@ from typer.testing import CliRunner
 import sabal
 from sabal.cli.main import app
 from sabal.files import read_json
+from sabal.models.closest import closest
 from sabal.models.look_alikes import nearest
 from sabal.problems.objectives import objective_for
 from sabal.project import PROJECT
@@ -252,8 +253,25 @@ def test_results_are_records_for_pandas_and_explain_writes_a_map_for_each_image(
     assert len(maps) == 2 and all(each.shape == (224, 224, 3) and np.ptp(each, axis=2).max() > 50 for each in maps)
 
 
-def test_search_in_blocks_finds_each_planted_neighbour(monkeypatch):
-    monkeypatch.setattr("sabal.models.look_alikes._TRAINING_AT_ONCE", 64)
+@pytest.mark.parametrize("others", [1, 2, 7, 3000])
+def test_search_of_few_images_is_exact(monkeypatch, others):
+    monkeypatch.setattr("sabal.models.closest._VALUES_AT_ONCE", 512)
+    random = torch.Generator().manual_seed(others)
+    points, among = (torch.nn.functional.normalize(torch.randn(n, 32, generator=random)) for n in (200, others))
+    places, cosines = closest(points, among)
+    expected = (points @ among.T).max(1)
+    assert torch.equal(places, expected.indices) and torch.allclose(cosines, expected.values, atol=1e-6)
+
+
+def test_network_that_sees_every_image_alike_still_pairs_each(monkeypatch):
+    monkeypatch.setattr("sabal.models.closest._MOST_PAIRS", 0)
+    places, similarity = nearest(torch.zeros(30, 200), torch.zeros(500, 200))
+    assert places.tolist() == [0] * 30 and similarity.tolist() == [0] * 30
+
+
+def test_search_of_a_few_cells_finds_each_planted_neighbour(monkeypatch):
+    monkeypatch.setattr("sabal.models.closest._MOST_PAIRS", 0)
+    monkeypatch.setattr("sabal.models.closest._VISITS", 8)
     random = torch.Generator().manual_seed(0)
     training, planted = torch.randn(1000, 200, generator=random), torch.randperm(1000, generator=random)[:300]
     places, similarity = nearest(training[planted] + 0.2 * torch.randn(300, 200, generator=random), training)

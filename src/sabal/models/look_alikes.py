@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from sabal.files import write_bytes
+from sabal.models.closest import closest, evenly
 from sabal.models.familiarity import Sketch
 
 _FOLDED, _WHITENED = 512, 128
-_FOR_STATISTICS = 4096
-_TESTS_AT_ONCE, _TRAINING_AT_ONCE = 256, 4096  # a block of similarities stays near the processor's cache
+_FOR_STATISTICS, _FOR_WHITENING = 4096, 16384
 
 
 def sketched(batches: Iterable[NDArray[np.floating]], sketch: Sketch | None = None) -> tuple[Sketch, Tensor]:
@@ -41,18 +41,10 @@ def nearest(tests: Tensor, training: Tensor) -> tuple[Tensor, Tensor]:
 
     A few directions, which tell the classes apart, would otherwise drown those that tell one object from another.
     """
-    centre = training.mean(0)
-    variances, directions = torch.linalg.eigh((training.T @ training / len(training) - centre.outer(centre)).double())
+    sample = evenly(training, _FOR_WHITENING)
+    centre = sample.mean(0)
+    variances, directions = torch.linalg.eigh((sample.T @ sample / len(sample) - centre.outer(centre)).double())
     variances = variances[-_WHITENED:].clamp(min=0)
     whitening = (directions[:, -_WHITENED:] / (variances + 0.01 * variances.mean() + 1e-12).sqrt()).float()
-    tests, training = (nn.functional.normalize((each - centre) @ whitening) for each in (tests, training))
-    blocks, positions = training.split(_TRAINING_AT_ONCE), []
-    for some in tests.split(_TESTS_AT_ONCE):
-        # Finding a maximum is several times as quick as finding its place, so that is done only in the best block.
-        best = torch.stack([(some @ block.T).amax(1) for block in blocks]).argmax(0)
-        places = torch.empty_like(best)
-        for number in best.unique().tolist():
-            places[best == number] = (some[best == number] @ blocks[number].T).argmax(1) + number * _TRAINING_AT_ONCE
-        positions.append(places)
-    found = torch.cat(positions)
-    return found, (tests * training[found]).sum(1)
+    tests, training = (nn.functional.normalize(each @ whitening - centre @ whitening) for each in (tests, training))
+    return closest(tests, training)

@@ -25,7 +25,7 @@ def find_look_alikes(work: FindLookAlikes, allotment: Allotment) -> None:
     else:
         sketch, of_training = sketched(inference.features(data.images, train))
     of_tests = sketched(inference.features(data.images, test), sketch)[1]
-    places, similarity = nearest(of_tests.nan_to_num(0, 0, 0), of_training.nan_to_num(0, 0, 0))
+    places, similarity = nearest(of_tests.nan_to_num_(0, 0, 0), of_training.nan_to_num_(0, 0, 0))
     order = torch.argsort(-similarity, stable=True).numpy()
     with replacing(run.look_alikes) as partial:
         np.savez(partial, a=test[order], b=train[places.numpy()][order], similarity=similarity.numpy()[order])
