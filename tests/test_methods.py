@@ -1,6 +1,7 @@
 """The methods paragraph says what was done."""
 
 import re
+from dataclasses import replace
 
 import pytest
 import yaml
@@ -9,7 +10,9 @@ from tasks import write_leaves
 
 from sabal.config.recipes import DatasetFacts, fitted, with_overrides
 from sabal.config.settings import Settings
-from sabal.records.runs import Identity
+from sabal.records.runs import Allocation, Identity
+from sabal.records.speedups import Speedups
+from sabal.report.methods import machine_in_words
 from sabal.report.network_in_words import network_in_words
 from sabal.report.references import Bibliography
 
@@ -74,6 +77,14 @@ def test_each_setting_is_said_when_it_is_used_and_only_then(name):
     assert set(re.findall(r"\[(\w+)\]", text)) == set(re.findall(r"@\w+\{(\w+),", bibtex))
 
 
+def test_settings_of_a_card_are_said_as_the_run_recorded_them():
+    place = Allocation("cuda", "A100", "bf16", 4, 1.0, {}, None, None, None, "", speedups=Speedups(True))
+    assert machine_in_words(place) == "A100 in bf16"
+    assert machine_in_words(replace(place, ranks=2, compiled=True)) == "2 × A100 in bf16, compiled"
+    assert machine_in_words(plain := replace(place, speedups=Speedups(False))) == "A100 in bf16, without speed-ups"
+    assert machine_in_words(replace(plain, device="cpu", hardware="EPYC")) == "EPYC in bf16"
+
+
 def test_paragraph_follows_the_data_the_splits_the_choice_and_the_machine(tmp_path):
     def methods(dataset=(), experiment=(), **top):
         entry = {"source": "leaves", "labels": labels} | dict(dataset)
@@ -113,3 +124,9 @@ def test_paragraph_follows_the_data_the_splits_the_choice_and_the_machine(tmp_pa
     assert "temperature" in plain and "temperature" not in changed and "validation" not in changed
     tested, total = (int(re.search(pattern, changed)[1]) for pattern in (r"(\d+) for testing", r"had (\d+) images"))
     assert abs(tested / total - 0.5) < 0.05
+
+    table, wild = tmp_path / "leaves.csv", tmp_path / "wild.csv"
+    wild.write_text(re.sub(r"-?\d+,\d+", "1000000", table.read_text(), count=8))
+    slipped = methods({"task": "regression", "labels": labels | {"file": wild.name, "label": "area"}})
+    assert re.search(r"winsorising [1-8] extreme", slipped)
+    assert not any("winsorising" in text for text in expected)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from sabal.config.measures import MEASURES, describe
 from sabal.data.images.showing import channels_in_words
 from sabal.data.sources.items import counted_out
+from sabal.records.runs import Allocation
 from sabal.report.audit import Audit
 from sabal.report.network_in_words import library_of, network_in_words
 from sabal.report.references import Bibliography
@@ -27,6 +28,15 @@ def methods_of(standings: Standings, audit: Audit) -> Methods:
     writer = _Writer(standings, audit)
     parts = (writer.data, writer.splits, writer.model, writer.choice, writer.scores, writer.software)
     return Methods(" ".join(sentence for part in parts for sentence in part()), writer.sources.bibtex)
+
+
+def machine_in_words(place: Allocation) -> str:
+    words = (f"{place.ranks} × " if place.ranks > 1 else "") + f"{place.hardware} in {place.precision}"
+    if place.compiled:
+        words += ", compiled"
+    if place.device == "cuda" and place.speedups and not place.speedups.on:
+        words += ", without speed-ups"
+    return words
 
 
 class _Writer:
@@ -143,13 +153,7 @@ class _Writer:
 
         tools = [f"Python {version('python')}", f"PyTorch {version('torch')}{self.sources.cite('paszke2019')}"]
         tools += sorted({f"{name} {version(name)}" for each in identities if (name := library_of(each.settings))})
-        machines = {
-            (f"{place.ranks} × " if place.ranks > 1 else "")
-            + f"{place.hardware} in {place.precision}"
-            + (", compiled" if place.compiled else "")
-            + (", without speed-ups" if place.device == "cuda" and not identities[0].settings.gpu_speedups else "")
-            for place in places
-        }
+        machines = set(map(machine_in_words, places))
         yield (
             f"Training ran in sabal (code {self._run.record.code}), a Snakemake{self.sources.cite('molder2021')} "
             f"workflow, with {listed(tools)}, on {listed(sorted(machines))}."

@@ -5,7 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from sabal.config.measures import MEASURES
+from sabal.data.packed import TRAIN
 from sabal.problems.problem import Outputs
+from sabal.problems.regression import fences
 from sabal.records.evaluations import NumberScores
 from sabal.report import figures
 from sabal.report.references import Bibliography
@@ -67,6 +69,9 @@ class NumberView(View):
 
     def finish_in_words(self, images: str, sources: Bibliography) -> Iterator[str]:
         yield "For training, the numbers were standardised by the mean and standard deviation of the training images."
+        numbers = self.data.labels[self.data.rows(TRAIN)]
+        if wild := int(np.sum(numbers != numbers.clip(*fences(numbers)))):
+            yield f"Those were computed after winsorising {counted(wild, 'extreme number')}."
         if self.run.evaluation.finish.calibration:
             yield f"Its output was corrected by a slope and an offset, fitted on {images}."
         if self.problem.margin is not None:
