@@ -119,15 +119,17 @@ class Predictor:
                 yield Batch(images, pixels, found, unfamiliar)
 
     def _label(self, names: list[str], sources: Iterable[Readable]) -> Iterator[Prediction]:
-        remaining = iter(names)
+        remaining, classes = iter(names), self.problem.probability_columns
         for batch in self.batches(sources):
-            rows = zip(self.problem.stated(batch.found.outputs), batch.unfamiliar, strict=True)
+            outputs = batch.found.outputs
+            rows = zip(self.problem.stated(outputs), outputs[:, : len(classes)].tolist(), batch.unfamiliar, strict=True)
             for image, name in zip(batch.images, remaining, strict=False):
                 if isinstance(image, str):
                     yield Prediction(name, None, None, {}, image)
                 else:
-                    (answer, sure, shares, low, high), unfamiliar = next(rows)
-                    yield Prediction(name, answer, sure, shares, image.note, unfamiliar, low, high)
+                    (answer, sure, low, high), shares, unfamiliar = next(rows)
+                    by_class = dict(zip(classes, shares, strict=True))
+                    yield Prediction(name, answer, sure, by_class, image.note, unfamiliar, low, high)
 
     def _in_memory(self, given: object) -> list[Source]:
         """An array has its channels first or last. With one more axis, it is a batch."""

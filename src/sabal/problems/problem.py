@@ -50,7 +50,6 @@ class Stated(NamedTuple):
 
     predicted: str | float
     confidence: float | None
-    probabilities: dict[str, float]
     low: float | None = None
     high: float | None = None
 
@@ -104,8 +103,7 @@ class Problem(ABC):
     def stated(self, outputs: Outputs) -> list[Stated]:
         predicted, confidence = self.answers(outputs)
         assert confidence is not None, "a problem without one states its answers otherwise"
-        rows = zip(self.in_cells(predicted), confidence.tolist(), outputs.tolist(), strict=True)
-        return [Stated(answer, sure, dict(zip(self.classes, shares, strict=True))) for answer, sure, shares in rows]
+        return list(map(Stated, self.in_cells(predicted), confidence.tolist()))
 
     @property
     def margin(self) -> float | None:

@@ -92,7 +92,7 @@ class Regression(Problem):
         decimals, margin, stated = self._decimals(6), self.margin, []
         for number in self._numbers(outputs).tolist():
             ends = [] if margin is None else [round(number + sign * margin, decimals) for sign in (-1, 1)]
-            stated.append(Stated(round(number, decimals), None, {}, *ends))
+            stated.append(Stated(round(number, decimals), None, *ends))
         return stated
 
     @property

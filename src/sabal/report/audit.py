@@ -77,10 +77,9 @@ class Audit:
     def score_without_leaks(self, experiment: Experiment) -> float | None:
         return experiment.score_on(self.data, ~self.leaked["test"])
 
-    @cached_property
-    def labels(self) -> list[str]:
-        """Of each image, in words."""
-        return self.data.problem.in_words(self.data.labels)
+    def label(self, row: int) -> str:
+        """In words."""
+        return self.data.problem.in_words(self.data.labels[[row]])[0]
 
     @cached_property
     def extremes(self) -> list[tuple[str, int]]:

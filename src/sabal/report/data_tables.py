@@ -18,7 +18,7 @@ def classes(standings: Standings, audit: Audit, most_pictures: int) -> Table:
         [
             Cell(name),
             *map(table.count, sizes),
-            Cell(pictures=[Picture(pictures.thumbnail(data, row), audit.labels[row]) for row in shown]),
+            Cell(pictures=[Picture(pictures.thumbnail(data, row), audit.label(row)) for row in shown]),
         ]
         for name, shown, *sizes in zip(data.classes, samples, counts.train, counts.val, counts.test, strict=True)
     ]

@@ -1,7 +1,6 @@
 """The evaluate stage. It starts from the model file, so the scores are those of the model that is kept."""
 
 import time
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -15,7 +14,7 @@ from sabal.models.file import load_model
 from sabal.models.heat_maps import FEWER_STEPS, STEPS, heat_map
 from sabal.models.inference import Found, Inference
 from sabal.models.layer_list import list_layers
-from sabal.problems.problem import Outputs, Problem, Stated
+from sabal.problems.problem import Outputs, Problem
 from sabal.progress import log
 from sabal.records.evaluations import AnyScores, Evaluation, Mistake, quoted
 from sabal.records.folders import RunFolder, evaluation_basis
@@ -25,7 +24,6 @@ from sabal.records.storage import read_record
 from sabal.records.work import Allotment, Evaluate
 
 _MISTAKES_SHOWN = 8
-_STATED_AT_ONCE = 256
 _LARGE_MODEL = 10**7  # parameters
 
 
@@ -105,18 +103,14 @@ def _with_details(
 
 def _write_predictions(file: Path, problem: Problem, data: Dataset, test: _Scored) -> None:
     files, ends = data.files(), problem.interval_columns
-    answers = zip(test.rows.tolist(), problem.in_cells(data.labels[test.rows]), _stated(problem, test), strict=True)
+    labels = problem.in_cells(data.labels[test.rows])
+    answers = zip(test.rows.tolist(), labels, problem.stated(test.outputs), strict=True)
     rows = (
         [files[row], label, each.predicted, each.confidence and round(each.confidence, 6), each.low, each.high]
         for row, label, each in answers
     )
     header = ["file", "label", "predicted", "confidence", *ends]
     write_csv(file, header, (row[: len(header)] for row in rows))
-
-
-def _stated(problem: Problem, test: _Scored) -> Iterator[Stated]:
-    for start in range(0, len(test.rows), _STATED_AT_ONCE):
-        yield from problem.stated(test.outputs[start : start + _STATED_AT_ONCE])
 
 
 def _write_probabilities(file: Path, splits: dict[str, _Scored | None]) -> None:
