@@ -17,6 +17,7 @@ import time
 from collections.abc import Iterator
 from contextlib import chdir
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 from harness import SNAKEMAKE, small_pngs, timed, verdict
@@ -29,6 +30,7 @@ from sabal.data.sources.built_in import read_built_in
 from sabal.data.sources.download import download_built_in
 from sabal.parallel import available_cores
 from sabal.records.evaluations import Evaluation
+from sabal.records.folders import RunFolder
 from sabal.records.storage import read_record
 from sabal.records.work import AfterTraining, Allotment, FindLookAlikes, Job
 from sabal.stages.look_alikes import find_look_alikes
@@ -60,7 +62,6 @@ def trusted(name: str, run: Path, other: str) -> Goals:
 
 
 def unfamiliar_share(run: Path, dataset: str, count: int = 500) -> float:
-
     download_built_in(dataset, hosts_of(dataset, os.environ.get("SABAL_MIRROR")), folder := Path("downloads", dataset))
     images = read_built_in(CATALOGUE[dataset], folder)["test"][0][:count]
     return float(np.mean([each.unfamiliar for each in sabal.load(run).predict(images)]))
@@ -79,10 +80,22 @@ def look_alikes(study: Path, whole: float) -> Goals:
     with chdir(study):
         jobs = [read_record(Job[AfterTraining], file) for file in Path(".sabal/jobs").glob("evaluate-*.work")]
         work = next(each for job in jobs for each in job.work if isinstance(each, FindLookAlikes))
+        with patch("sabal.models.closest._MOST_PAIRS", math.inf):
+            exact = partners(work)
         started = time.perf_counter()
-        find_look_alikes(work, Allotment(available_cores(), "cpu"))
+        found = partners(work)
         seconds = time.perf_counter() - started
     yield f"look-alikes: {seconds:.1f} s of the study's {whole:.1f}", seconds <= (whole - seconds) / 5
+    agrees = [found[test] == partner for test, partner in exact.items()]
+    of_all, of_closest = np.mean(agrees), np.mean(agrees[:1000])
+    yield f"look-alikes: {of_all:.1%} are exact, and {of_closest:.1%} of the closest 1,000", of_closest >= 0.99
+
+
+def partners(work: FindLookAlikes) -> dict[int, int]:
+    """By test image, the closest first."""
+    find_look_alikes(work, Allotment(available_cores(), "cpu"))
+    pairs = np.load(RunFolder(work.run).look_alikes)
+    return dict(zip(pairs["a"].tolist(), pairs["b"].tolist(), strict=True))
 
 
 def predicting(model: Path) -> Goals:
