@@ -1,5 +1,7 @@
 # Only the controller plans. A job reads the one file that its wildcard names, and imports nothing of sabal.
 
+import atexit
+import gc
 import json
 import os
 import signal
@@ -30,6 +32,7 @@ RUN_TRAINING = (
 RETRIES = 10_000 if workflow.is_main_process else 0
 # Snakemake's default resources ask for the size of a receipt that is yet to be written, and leave this behind.
 warnings.filterwarnings("ignore", "coroutine .*sizes' was never awaited", RuntimeWarning)
+atexit.register(gc.freeze)  # which spares Python a last collection of all that Snakemake imported
 
 
 @contextmanager
