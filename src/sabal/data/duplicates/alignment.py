@@ -46,7 +46,7 @@ def aligned(thumbnails: Thumbnails, crops: Rows, wholes: Rows, guesses: Doubles,
         found[left] = boxes
         return found
 
-    return in_batches(some, len(crops), 256, threads)
+    return in_batches(some, len(crops), 1024, threads)
 
 
 def _step(grey: Doubles, targets: Doubles, boxes: Doubles) -> tuple[Doubles, Doubles]:

@@ -31,7 +31,7 @@ def correlations(images: Pixels, ones: Rows, others: Rows, boxes: Doubles | None
         surroundings = _details(greys(others[batch]), box, places[margin - reach : reach - margin])
         return _best_correlations(middles, surroundings)
 
-    return in_batches(some, len(ones), 32, threads) if len(ones) else np.empty(0)
+    return in_batches(some, len(ones), 64, threads) if len(ones) else np.empty(0)
 
 
 def _greys_of(images: Pixels, needed: Rows, threads: int) -> Callable[[Rows], Floats]:

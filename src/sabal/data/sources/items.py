@@ -102,7 +102,7 @@ def content_of(file: str, places: dict[str, Location]) -> bytes:
 @cache
 def image_array(path: str) -> NDArray[Any]:
     """As N × height × width × channels, whichever way it was stored."""
-    array: NDArray[Any] = np.load(Path(path), mmap_mode="r")
+    array = np.asarray(np.load(Path(path), mmap_mode="r"))  # indexing a memmap costs microseconds each time
     if array.ndim == 4 and channel_axis(array.shape[1:]) == 0:
         return array.transpose(0, 2, 3, 1)
     return array[..., None] if array.ndim == 3 else array
