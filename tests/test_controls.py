@@ -8,6 +8,7 @@ import pytest
 import timm
 import torch
 from runs import outcome, pack, steps_of, train, work_for
+from scipy.special import softmax
 from sklearn.linear_model import Ridge
 from sources import named, photographs, write
 from studies import run_here
@@ -16,6 +17,7 @@ from torchvision.transforms.v2 import functional
 import sabal
 from sabal.config.recipes import with_overrides
 from sabal.errors import Interrupted, SabalError
+from sabal.files import read_json
 from sabal.models.file import load_model
 from sabal.models.intake import Intake
 from sabal.problems.objectives import objective_for
@@ -172,12 +174,16 @@ def test_solved_head_is_as_sure_as_it_is_right_though_it_could_learn_its_images_
     assert 0.7 < accuracy < 0.99 and abs(confidence.mean() - accuracy) < 0.03
 
 
-def test_folds_and_a_single_split_are_ranked_on_the_same_images(tmp_path, capsys):
+def test_folds_and_a_single_split_are_ranked_on_the_same_images_and_both_calibrated(tmp_path, capsys):
     write(tmp_path / "photos", named("a", "b", "c", count=30))
     config = "datasets: {d: {source: photos}}\nselect_by: loss\nexperiments:\n  one: {recipe: mlp, epochs: 1}\n"
     rows = run_here(tmp_path, config.replace("1}", "1, holdout: true}") + "  folded: {recipe: mlp, folds: 3}").summary()
     folders = [Path(tmp_path, row["run_dir"], "probabilities.npz") for row in rows if row["fold"]]
     answers = {at: each for f in map(np.load, folders) for at, each in zip(f["val_rows"], f["val"], strict=True)}
     labels, splits = (np.load(tmp_path / rows[0]["data_dir"] / f"{name}.npy") for name in ("labels", "splits"))
-    expected = -np.mean([np.log(answers[at][labels[at]]) for at in np.flatnonzero(splits == 1)])
+    [final] = (Path(tmp_path, row["run_dir"]) for row in rows if row["experiment"] == "folded" and not row["fold"])
+    [slope] = read_json(final / "evaluation.json")["finish"]["calibration"]["slopes"]
+    calibrated = {at: softmax(slope * np.log(each)) for at, each in answers.items()}
+    expected = -np.mean([np.log(calibrated[at][labels[at]]) for at in np.flatnonzero(splits == 1)])
+    assert abs(slope - 1) > 0.05
     assert f" {expected:#.4g} " in next(line for line in capsys.readouterr().out.splitlines() if "folded" in line)

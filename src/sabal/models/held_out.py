@@ -22,6 +22,7 @@ NOTHING_HELD_OUT = (
 
 @dataclass(frozen=True)
 class HeldOut:
+    rows: Rows
     targets: Targets
     found: Found
 
@@ -36,7 +37,7 @@ def learn_the_familiar(inference: Inference, data: Dataset, rows: Rows, most: in
 def held_out(inference: Inference, data: Dataset, most_examples: int) -> HeldOut:
     learn_the_familiar(inference, data, data.rows(TRAIN), most_examples)
     found = inference.outputs(data.images, rows := data.rows(VAL)).require_finite()
-    return HeldOut(data.labels[rows], found)
+    return HeldOut(rows, data.labels[rows], found)
 
 
 def fitted(parts: list[HeldOut], data: Dataset, aim: Aim | None) -> Finish:

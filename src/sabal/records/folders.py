@@ -53,6 +53,11 @@ class RunFolder:
         return self.path / "held-out.npz"
 
     @property
+    def out_of_fold(self) -> Path:
+        """After folds, each image's outputs from the fold that held it out, calibrated as the finished model's are."""
+        return self.path / "out-of-fold.npz"
+
+    @property
     def finish_seal(self) -> Path:
         return self.path / "finish.seal"
 

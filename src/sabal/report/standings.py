@@ -11,7 +11,7 @@ from sabal.data.packed import TEST, TRAIN, VAL, Dataset
 from sabal.problems.problem import Outputs, Problem
 from sabal.records.evaluations import merit
 from sabal.records.reports import ListedDataset
-from sabal.report.results import Experiment, Run, Runs
+from sabal.report.results import Experiment, Run
 from sabal.statistics.comparison import Difference, compare
 from sabal.statistics.jackknife import Estimate
 
@@ -64,19 +64,20 @@ class Standings:
         validated = {each: each.validation for each in self.experiments if each.validation}
         is_mixed = len({bool(runs.folds) for runs in validated.values()}) > 1
         return {
-            each: self._on_validation_split(runs) if is_mixed and runs.folds else runs.merit(self.select_by)
+            each: self._on_validation_split(each) if is_mixed and runs.folds else runs.merit(self.select_by)
             for each, runs in validated.items()
         }
 
-    def _on_validation_split(self, folds: Runs) -> tuple[float, float]:
-        """Each image is answered by the fold that held it out."""
+    def _on_validation_split(self, experiment: Experiment) -> tuple[float, float]:
+        """Each image is answered by the fold that held it out, with the finished model's calibration and thresholds."""
         evaluations = []
-        for seed in {run.seed for run in folds.runs}:
-            answers = (run.probabilities("val") for run in folds.runs if run.seed == seed)
-            rows, outputs = map(np.concatenate, zip(*answers, strict=True))
+        for run in experiment.runs:
+            with np.load(run.folder.out_of_fold) as stored:
+                rows, outputs = stored["rows"], stored["outputs"]
             rows, outputs = rows[kept := self.data.splits[rows] == VAL], outputs[kept]
-            scores = self.data.problem.score(self.data.labels[rows], outputs, self.data.units[rows], outputs)
-            evaluations.append(replace(folds.first.evaluation, val=scores))
+            problem = self.data.problem_with(run.evaluation.finish)
+            scores = problem.score(self.data.labels[rows], outputs, self.data.units[rows], outputs)
+            evaluations.append(replace(run.evaluation, val=scores))
         return merit(evaluations, self.select_by)
 
     @property

@@ -17,10 +17,11 @@ from sabal.files import replacing, write_bytes, write_json
 from sabal.models.blending import best_blend
 from sabal.models.familiarity import MOST_EXAMPLES, MOST_FINGERPRINTS, short_fingerprints
 from sabal.models.file import load_model, serialise
-from sabal.models.held_out import fitted, held_out, learn_the_familiar
+from sabal.models.held_out import HeldOut, fitted, held_out, learn_the_familiar
 from sabal.models.inference import Found, Inference
 from sabal.models.model import Model
 from sabal.problems.objectives import objective_for
+from sabal.problems.problem import Outputs
 from sabal.records.folders import RunFolder, finish_basis
 from sabal.records.runs import Member, RunRecord
 from sabal.records.seals import sound, write_seal
@@ -49,9 +50,11 @@ def finish(work: FinishRun, allotment: Allotment) -> None:
     files = [run.model, run.record]
     if work.finishing.is_final:
         model = model or load_model(sources[0].trained, trust_code=True)
-        if found := _fit(model, record.identity.settings, data, work, allotment):
-            _keep_calibrated(found, model, run.held_out)
-            files.append(run.held_out)
+        parts = _fit(model, record.identity.settings, data, work, allotment)
+        if record.identity.settings.holdout:
+            files.append(_keep_held_out(parts[0].found, model, run.held_out))
+        elif parts:
+            files.append(_keep_out_of_fold(parts, model, run.out_of_fold))
     content = serialise(model) if model else sources[0].trained.read_bytes()
     run.make_way_for(run.model, content)
     write_bytes(run.model, content)
@@ -105,8 +108,8 @@ def _blended(work: FinishRun, data: Dataset) -> tuple[Model, RunRecord]:
     )
 
 
-def _fit(model: Model, settings: Settings, data: Dataset, work: FinishRun, allotment: Allotment) -> Found | None:
-    """Returns its outputs for its validation images. After folds it has none, and the folds' models answer for it."""
+def _fit(model: Model, settings: Settings, data: Dataset, work: FinishRun, allotment: Allotment) -> list[HeldOut]:
+    """Returns what it was fitted to. After folds it has no validation images, and the folds' models answer for it."""
     affordable = _OPERATIONS_FOR_EXAMPLES / operations_per_image(settings, data.record.shape)
     examples = int(np.clip(affordable, _FEWEST_EXAMPLES, MOST_EXAMPLES))
 
@@ -125,11 +128,22 @@ def _fit(model: Model, settings: Settings, data: Dataset, work: FinishRun, allot
         model.finish = replace(model.finish, chosen_by=work.finishing.select_by or "loss")
     prints = np.unique(short_fingerprints(data.images[row] for row in data.rows(TRAIN, VAL)))
     model.seen = torch.from_numpy(prints[:MOST_FINGERPRINTS])
-    return parts[0].found if settings.holdout else None
+    return parts
 
 
-def _keep_calibrated(found: Found, model: Model, file: Path) -> None:
-    both = torch.from_numpy(np.stack([found.outputs, found.of_one_view]))
-    outputs, of_one_view = model.objective.calibrated(both, model.finish.calibration).numpy()
+def _keep_held_out(found: Found, model: Model, file: Path) -> Path:
+    outputs, of_one_view = _calibrated(np.stack([found.outputs, found.of_one_view]), model)
     with replacing(file) as partial:
         np.savez(partial, outputs=outputs, of_one_view=of_one_view, distances=found.distances)
+    return file
+
+
+def _keep_out_of_fold(parts: list[HeldOut], model: Model, file: Path) -> Path:
+    outputs = _calibrated(np.concatenate([part.found.outputs for part in parts]), model)
+    with replacing(file) as partial:
+        np.savez(partial, rows=np.concatenate([part.rows for part in parts]), outputs=outputs)
+    return file
+
+
+def _calibrated(outputs: Outputs, model: Model) -> Outputs:
+    return model.objective.calibrated(torch.from_numpy(outputs), model.finish.calibration).numpy()
