@@ -3,7 +3,7 @@
     python benchmarks/commands.py LEAVES [--largest]
 
 LEAVES holds leaf/ and dataset.csv. --largest adds ten times CIFAR-10 and the leaves, and 1,000 finished runs, which
-take an hour to make.
+take ten minutes more.
 """
 
 import argparse
