@@ -260,3 +260,19 @@ def test_no_private_name_of_torch_is_used():
     private = re.compile(r"\btorch(\.\w+)*\._[a-z]|from torch[\w.]* import .*\b_[a-z]|_supports_amp_")
     files = [file for folder in ("src", "scripts", "benchmarks") for file in (PROJECT / folder).rglob("*.py")]
     assert files and not [file.name for file in files if private.search(file.read_text("utf-8"))]
+
+
+@pytest.mark.parametrize(
+    ("recipe", "shape", "overrides", "expected"),
+    [
+        ("finetune", [32, 32, 3], {}, "bf16"),
+        ("finetune", [16, 200, 3], {}, "fp32"),
+        ("finetune", [16, 16, 3], {"size": 64}, "bf16"),
+        ("finetune", [32, 32, 3], {"start_size": 0.5}, "fp32"),
+        ("fast", [16, 16, 3], {}, "bf16"),
+    ],
+)
+def test_processor_keeps_bf16_from_maps_of_one_pixel(recipe, shape, overrides, expected):
+    settings, work = with_overrides(recipe, overrides), Workload(shape, 425, 1, 0)
+    assert for_training(replace(CPU, has_bf16=True), settings, work).precision == expected
+    assert for_training(CARDS["A100"], settings, work).precision == "bf16"

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from sabal.config.architectures import ARCHITECTURES, is_plain_arithmetic
+from sabal.config.architectures import ARCHITECTURES, is_plain_arithmetic, seen_size
 from sabal.config.cost import is_for_one_thread
 from sabal.config.settings import Settings, is_own
 from sabal.engine.hardware import Hardware
@@ -10,6 +10,7 @@ from sabal.records.speedups import Speedups
 
 _AMPERE, _HOPPER = (8, 0), (9, 0)
 _LEAST_STEPS_TO_TRACE = 1000
+_LEAST_SIDE_FOR_BF16 = 32
 # Estimates, which decide only whether compiling is tried. airbench's 0.36 PFLOPs in 3.8 s give the A100's rate.
 _OPERATIONS_PER_SECOND = {_AMPERE: 9e13, _HOPPER: 1.8e14}
 _SHARE_SAVED_BY_COMPILING = 0.25
@@ -29,7 +30,8 @@ def for_training(hardware: Hardware, settings: Settings, work: Workload) -> Spee
     can_be_laid_out = not is_own(settings.model)  # a user's `view` would fail on channels-last memory
     precision: str = settings.precision
     if precision == "native":
-        precision = _half_precision(hardware) if on or not hardware.is_gpu else "fp32"
+        may_halve = on if hardware.is_gpu else not _may_shrink_to_a_pixel(settings, work.shape)
+        precision = _half_precision(hardware) if may_halve else "fp32"
     if hardware.is_gpu:
         by_default = on and _repays_compiling(hardware, settings, work)
         return Speedups(
@@ -77,6 +79,15 @@ def _half_precision(hardware: Hardware) -> str:
     if hardware.has_bf16:
         return "bf16"
     return "fp16" if hardware.capability >= (7, 0) else "fp32"
+
+
+def _may_shrink_to_a_pixel(settings: Settings, shape: list[int]) -> bool:
+    """On a map of one pixel, oneDNN's bf16 gradient of a strided depthwise convolution reads stray memory.
+
+    sabal's own networks have no such layer. Others usually halve their input five times.
+    """
+    side = min(seen_size(settings.model, settings.size, shape)) * settings.start_size
+    return settings.model not in ARCHITECTURES and side < _LEAST_SIDE_FOR_BF16
 
 
 def _repays_compiling(hardware: Hardware, settings: Settings, work: Workload) -> bool:
