@@ -1,6 +1,7 @@
 """Running a network that is not learning over many images."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,6 +13,14 @@ from sabal.progress import log
 
 _IMAGES_COMPARED = 16
 _MOST_DIFFERENCE = 0.1  # as a share of the answers' size
+
+
+def joined(batches: Iterable[NDArray[Any]]) -> NDArray[Any]:
+    """At least one batch of rows, as one array. Kept in a list, each would pin a part of a network's freed memory."""
+    content = bytearray()
+    for batch in batches:
+        content += batch.tobytes()
+    return np.frombuffer(content, batch.dtype).reshape(-1, batch.shape[1])
 
 
 class Scorer:

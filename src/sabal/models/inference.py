@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from torch import Tensor
 
 from sabal.engine.engine import Engine
 from sabal.engine.hardware import Hardware, claim_hardware
-from sabal.engine.scoring import Scorer
+from sabal.engine.scoring import Scorer, joined
 from sabal.engine.speedups import for_scoring
 from sabal.errors import SabalError
 from sabal.models.model import Model
@@ -62,7 +63,7 @@ class Inference:
     def outputs(self, images: NDArray[np.uint8], rows: NDArray[np.intp]) -> Found:
         self.model.eval()
         width = len(self.model.spec.classes)
-        table = np.concatenate([np.empty((0, 2 * width + 1), np.float32), *self._scorer.batches(images, rows)])
+        table = joined(chain([np.empty((0, 2 * width + 1), np.float32)], self._scorer.batches(images, rows)))
         return Found(*map(np.ascontiguousarray, (table[:, :width], table[:, width:-1], table[:, -1])))
 
     def features(self, images: NDArray[np.uint8], rows: NDArray[np.intp]) -> Iterator[NDArray[np.float32]]:

@@ -1,6 +1,7 @@
 """For each test image, the training image that a network finds most like it."""
 
 from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from sabal.engine.scoring import joined
 from sabal.files import write_bytes
 from sabal.models.closest import closest, evenly
 from sabal.models.familiarity import Sketch
@@ -25,7 +27,7 @@ def sketched(batches: Iterable[NDArray[np.floating]], sketch: Sketch | None = No
         while sum(map(len, first)) < _FOR_STATISTICS and (batch := next(remaining, None)) is not None:
             first.append(batch)
         sketch = Sketch.fit(torch.cat(first), _FOLDED, standardises=True)
-    return sketch, torch.cat([sketch(batch).half() for part in (first, remaining) for batch in part])
+    return sketch, torch.from_numpy(joined(sketch(batch).half().numpy() for batch in chain(first, remaining)))
 
 
 def save_sketches(file: Path, sketch: Sketch, sketches: Tensor) -> None:
