@@ -32,7 +32,8 @@ def study(folder: Path, leaves: Path, task: str, effort: str, seeds: int) -> tup
     config.write_text(config.read_text("utf-8").replace("recipe: auto", f"recipe: auto, effort: {effort}"), "utf-8")
     seconds = timed(SABAL, "run", "--only", "best", "--config", f"seeds={list(range(seeds))}", cwd=folder)
     with (folder / "results/summary.csv").open() as table:
-        scores = [float(row[f"test_{TASKS[task].headline}"]) for row in csv.DictReader(table) if row["role"] == "final"]
+        rows = [row for row in csv.DictReader(table) if (row["experiment"], row["role"]) == ("best", "final")]
+    scores = [float(row[f"test_{TASKS[task].headline}"]) for row in rows]
     print(
         f"{task}: {TASKS[task].headline} {', '.join(f'{score:.3f}' for score in scores)} in {seconds:.0f} s", flush=True
     )
